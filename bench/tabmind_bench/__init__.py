@@ -1,0 +1,1 @@
+"""Runs Tabmind beside its peers in one browser."""

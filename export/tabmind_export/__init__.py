@@ -1,0 +1,1 @@
+"""Writes model folders. Importing this package needs no torch."""

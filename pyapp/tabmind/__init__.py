@@ -1,0 +1,1 @@
+"""The mind: plain Python that runs unchanged under Pyodide and CPython."""

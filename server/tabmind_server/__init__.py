@@ -1,0 +1,1 @@
+"""The command line, the site build, the web server and the model mirror."""

@@ -1,0 +1,21 @@
+"""Tools whose requirements clash with the server's, or are too large for everyone, installed when first needed."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from filelock import FileLock
+
+from tabmind_export.progress import Progress, Report
+from tabmind_server import installer
+from tabmind_server.home import home
+
+
+def tool_python(requirements: Sequence[str], lock: Path, report: Report, base_python: str = sys.executable) -> Path:
+    """The interpreter of the environment named after `lock`."""
+    environment = home() / "environments" / lock.stem
+    environment.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(f"{environment}.lock"):
+        if not installer.is_installed(environment, requirements, lock):
+            report(Progress(f"Installing {', '.join(requirements)} (once)"))
+        return installer.install(environment, requirements, lock, base_python)
