@@ -1,0 +1,81 @@
+"""Holds the exported graph to the source model, on text that calibration never saw."""
+
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from tabmind.errors import TabmindError
+from tabmind_export.progress import Progress, Report
+from tabmind_export.source.network import Network, in_float32, run_layer
+from tabmind_export.source.runner import CHUNK, Runner
+
+# Rounding to nearest costs the smallest real models about 0.3. A miswired graph costs several nats.
+MAX_MEAN_KL = 1.0
+_FLOAT16_MAX = torch.finfo(torch.float16).max
+
+
+@dataclass(frozen=True)
+class Fidelity:
+    mean_kl: float
+    top_token_agreement: float
+
+
+def run_source(network: Network, texts: list[Tensor], report: Report) -> list[Tensor]:
+    """What the source model feeds its head for each text. Fails if a value on the way would overflow float16.
+
+    The graph's own run can't show that: the CPU computes in float32 much of what a GPU keeps in float16.
+    """
+    model = network.model
+    hooks = [
+        module.register_forward_hook(partial(_require_float16_range, name))
+        for name, module in model.named_modules(prefix="model")
+        if isinstance(module, nn.Linear) or name.endswith("norm")
+    ]
+    states = [model.embed_tokens(ids[None]).float() for ids in texts]
+    for index, layer in enumerate(model.layers):
+        report(Progress("Running the source model", index, len(model.layers)))
+        with in_float32(layer):
+            states = [run_layer(network, layer, hidden) for hidden in states]
+    with in_float32(model.norm):
+        states = [model.norm(hidden)[0] for hidden in states]
+    for hook in hooks:
+        hook.remove()
+    return states
+
+
+def _require_float16_range(name: str, module: nn.Module, inputs: tuple[Any, ...], output: Tensor) -> None:
+    peak = float(torch.maximum(inputs[0].abs().max(), output.abs().max()))
+    if not peak <= _FLOAT16_MAX:
+        raise TabmindError(
+            f"Activations at {name} reach {peak:.3g} and overflow float16, which ends at {_FLOAT16_MAX:.0f}. "
+            "This model would write nonsense as q4f16. Choose another model."
+        )
+
+
+def compare(graph: Path, network: Network, texts: list[Tensor], states: list[Tensor], report: Report) -> Fidelity:
+    step, total = "Checking against the source model", sum(map(len, texts))
+    report(Progress(step, 0, total))
+    runner = Runner(graph)
+    divergence, agreed, done = 0.0, 0, 0
+    with in_float32(network.lm_head):
+        for ids, hidden in zip(texts, states, strict=True):
+            for logits, piece in zip(runner.logits(ids), hidden.split(CHUNK), strict=True):
+                if not logits.isfinite().all():
+                    raise TabmindError("The exported graph overflows float16 in its logits. Choose another model.")
+                ours, theirs = logits.log_softmax(-1), network.lm_head(piece).log_softmax(-1)
+                divergence += float(nn.functional.kl_div(ours, theirs, reduction="sum", log_target=True))
+                agreed += int((ours.argmax(-1) == theirs.argmax(-1)).sum())
+                done += len(piece)
+                report(Progress(step, done, total))
+    fidelity = Fidelity(divergence / total, agreed / total)
+    if not fidelity.mean_kl <= MAX_MEAN_KL:
+        raise TabmindError(
+            f"The export is too far from its source: mean KL {fidelity.mean_kl:.2f} where {MAX_MEAN_KL} is the limit, "
+            f"and the same top token at {fidelity.top_token_agreement:.0%} of positions. "
+            "If you used --fast, export without it; otherwise choose another model."
+        )
+    return fidelity
