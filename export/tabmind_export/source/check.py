@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +11,8 @@ from torch import Tensor, nn
 
 from tabmind.errors import TabmindError
 from tabmind_export.progress import Progress, Report
-from tabmind_export.source.network import Network, in_float32, run_layer
-from tabmind_export.source.runner import CHUNK, Runner
+from tabmind_export.source.network import Network, in_float32, run_decoder
+from tabmind_export.source.runner import Runner
 
 # Rounding to nearest costs the smallest real models about 0.3. A miswired graph costs several nats.
 MAX_MEAN_KL = 1.0
@@ -24,24 +25,17 @@ class Fidelity:
     top_token_agreement: float
 
 
-def run_source(network: Network, texts: list[Tensor], report: Report) -> list[Tensor]:
-    """What the source model feeds its head for each text. Fails if a value on the way would overflow float16.
+def run_source(network: Network, texts: list[Tensor], report: Report) -> Tensor:
+    """What the source model feeds its head. Fails if a value on the way would overflow float16.
 
     The graph's own run can't show that: the CPU computes in float32 much of what a GPU keeps in float16.
     """
-    model = network.model
     hooks = [
         module.register_forward_hook(partial(_require_float16_range, name))
-        for name, module in model.named_modules(prefix="model")
+        for name, module in network.model.named_modules(prefix="model")
         if isinstance(module, nn.Linear) or name.endswith("norm")
     ]
-    states = [model.embed_tokens(ids[None]).float() for ids in texts]
-    for index, layer in enumerate(model.layers):
-        report(Progress("Running the source model", index, len(model.layers)))
-        with in_float32(layer):
-            states = [run_layer(network, layer, hidden) for hidden in states]
-    with in_float32(model.norm):
-        states = [model.norm(hidden)[0] for hidden in states]
+    states = run_decoder(network, texts, "Running the source model", report)
     for hook in hooks:
         hook.remove()
     return states
@@ -56,21 +50,21 @@ def _require_float16_range(name: str, module: nn.Module, inputs: tuple[Any, ...]
         )
 
 
-def compare(graph: Path, network: Network, texts: list[Tensor], states: list[Tensor], report: Report) -> Fidelity:
+def compare(graph: Path, network: Network, texts: list[Tensor], states: Tensor, report: Report) -> Fidelity:
     step, total = "Checking against the source model", sum(map(len, texts))
     report(Progress(step, 0, total))
     runner = Runner(graph)
     divergence, agreed, done = 0.0, 0, 0
     with in_float32(network.lm_head):
-        for ids, hidden in zip(texts, states, strict=True):
-            for logits, piece in zip(runner.logits(ids), hidden.split(CHUNK), strict=True):
-                if not logits.isfinite().all():
-                    raise TabmindError("The exported graph overflows float16 in its logits. Choose another model.")
-                ours, theirs = logits.log_softmax(-1), network.lm_head(piece).log_softmax(-1)
-                divergence += float(nn.functional.kl_div(ours, theirs, reduction="sum", log_target=True))
-                agreed += int((ours.argmax(-1) == theirs.argmax(-1)).sum())
-                done += len(piece)
-                report(Progress(step, done, total))
+        for logits in chain.from_iterable(map(runner.logits, texts)):
+            if not logits.isfinite().all():
+                raise TabmindError("The exported graph overflows float16 in its logits. Choose another model.")
+            ours = logits.log_softmax(-1)
+            theirs = network.lm_head(states[done : done + len(logits)]).log_softmax(-1)
+            divergence += float(nn.functional.kl_div(ours, theirs, reduction="sum", log_target=True))
+            agreed += int((ours.argmax(-1) == theirs.argmax(-1)).sum())
+            done += len(logits)
+            report(Progress(step, done, total))
     fidelity = Fidelity(divergence / total, agreed / total)
     if not fidelity.mean_kl <= MAX_MEAN_KL:
         raise TabmindError(

@@ -50,7 +50,7 @@ class FusedDecoder:
 
     def _embed(self, input_ids: Tensor) -> Tensor:
         pieces = [
-            operators.gather_4bit(stored(part.packed), input_ids, stored(f"{part.scales}_3d"), part.columns)
+            operators.gather_4bit(stored(part.packed), input_ids, stored(f"{part.scales}_3d"), part.columns, part.block)
             for part in self._tensors.parts["model.embed_tokens"]
         ]
         return torch.cat(pieces, dim=2) if len(pieces) > 1 else pieces[0]

@@ -10,6 +10,7 @@ from safetensors import SafetensorError
 from torch import Tensor, nn
 
 from tabmind.errors import TabmindError
+from tabmind_export.progress import Progress, Report
 from tabmind_export.source.checkpoint import Checkpoint
 from tabmind_export.source.support import for_transformers_4
 
@@ -17,8 +18,11 @@ from tabmind_export.source.support import for_transformers_4
 Network: TypeAlias = Any
 Layer: TypeAlias = Any
 
+_EACH_TEXT_ALONE = "tabmind_each_text_alone"
+
 
 def load(checkpoint: Checkpoint) -> Network:
+    transformers.AttentionInterface.register(_EACH_TEXT_ALONE, _attend)
     config = transformers.AutoConfig.for_model(**for_transformers_4(checkpoint.config))
     try:
         network, loading = transformers.AutoModelForCausalLM.from_pretrained(
@@ -26,7 +30,7 @@ def load(checkpoint: Checkpoint) -> Network:
             config=config,
             generation_config=transformers.GenerationConfig(),
             dtype="auto",
-            attn_implementation="sdpa",
+            attn_implementation=_EACH_TEXT_ALONE,
             use_safetensors=True,
             trust_remote_code=False,
             ignore_mismatched_sizes=True,
@@ -61,12 +65,32 @@ def in_float32(module: nn.Module) -> Iterator[None]:
             parameter.data = data
 
 
-def rotary_tables(network: Network, length: int) -> tuple[Tensor, Tensor]:
-    cos, sin = network.model.rotary_emb(torch.empty(0), torch.arange(length)[None])
+def rotary_tables(network: Network, positions: Tensor) -> tuple[Tensor, Tensor]:
+    cos, sin = network.model.rotary_emb(torch.empty(0), positions[None])
     return cos, sin
 
 
-def run_layer(network: Network, layer: Layer, hidden: Tensor) -> Tensor:
-    """One decoder layer over a whole sequence, `[1, n, hidden]`. With no mask, transformers attends causally."""
-    output: Tensor = layer(hidden, attention_mask=None, position_embeddings=rotary_tables(network, hidden.shape[1]))
-    return output
+def run_decoder(network: Network, texts: list[Tensor], step: str, report: Report) -> Tensor:
+    """What the head is fed at every position, `[tokens, hidden]`. The texts go through each module together."""
+    model = network.model
+    lengths = [len(ids) for ids in texts]
+    rotary = rotary_tables(network, torch.cat([torch.arange(length) for length in lengths]))
+    hidden: Tensor = model.embed_tokens(torch.cat(texts)[None]).float()
+    for index, layer in enumerate(model.layers):
+        report(Progress(step, index, len(model.layers)))
+        with in_float32(layer):
+            hidden = layer(hidden, position_embeddings=rotary, lengths=lengths)
+    with in_float32(model.norm):
+        hidden = model.norm(hidden)
+    return hidden[0]
+
+
+def _attend(
+    module: nn.Module, query: Tensor, key: Tensor, value: Tensor, mask: None, *, lengths: list[int], **options: Any
+) -> tuple[Tensor, None]:
+    """Causal attention over texts laid end to end, none of which sees another."""
+    outputs = [
+        nn.functional.scaled_dot_product_attention(q, k, v, is_causal=True, scale=options["scaling"], enable_gqa=True)
+        for q, k, v in zip(query.split(lengths, 2), key.split(lengths, 2), value.split(lengths, 2), strict=True)
+    ]
+    return torch.cat(outputs, 2).transpose(1, 2), None

@@ -59,10 +59,10 @@ def matmul_4bit(x: Tensor, packed: Tensor, scales: Tensor, rows: int, columns: i
     return _node("com.microsoft::MatMulNBits", [x, packed, scales], [[*_TOKENS, rows]], **attributes)[0]
 
 
-def gather_4bit(packed: Tensor, ids: Tensor, scales: Tensor, columns: int) -> Tensor:
+def gather_4bit(packed: Tensor, ids: Tensor, scales: Tensor, columns: int, block: int) -> Tensor:
     """Rows of a table in MatMulNBits' own three-dimensional layout, so that a tied head can share its buffer."""
-    attributes = {"bits": 4, "block_size": BLOCK, "gather_axis": 0, "quantize_axis": 2}
-    shape = [*_TOKENS, columns // BLOCK, BLOCK]
+    attributes = {"bits": 4, "block_size": block, "gather_axis": 0, "quantize_axis": 2}
+    shape = [*_TOKENS, columns // block, block]
     [blocks] = _node("com.microsoft::GatherBlockQuantized", [packed, ids, scales], [shape], **attributes)
     return blocks.reshape(1, -1, columns)
 

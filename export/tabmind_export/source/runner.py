@@ -8,8 +8,6 @@ import onnxruntime
 import torch
 from torch import Tensor
 
-CHUNK = 256
-
 
 class Runner:
     def __init__(self, graph: Path) -> None:
@@ -17,10 +15,10 @@ class Runner:
         options.intra_op_num_threads = torch.get_num_threads()
         self._session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
 
-    def logits(self, ids: Tensor, chunk: int = CHUNK) -> Iterator[Tensor]:
+    def logits(self, ids: Tensor, chunk: int = 256) -> Iterator[Tensor]:
         """The logits at every position of `ids`, `chunk` positions at a time."""
         binding = self._session.io_binding()
-        binding.bind_output("logits")
+        binding.bind_output("logits")  # First, to be the first output.
         caches = []  # The binding does not keep them alive.
         for past in self._session.get_inputs():
             if past.name.startswith("past_key_values"):

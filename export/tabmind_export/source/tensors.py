@@ -12,7 +12,6 @@ from tabmind.errors import TabmindError
 from tabmind_export.source.blocks import Matrix
 from tabmind_export.source.calibration import Matrices
 from tabmind_export.source.network import Network, is_tied, rotary_tables
-from tabmind_export.source.support import BLOCK
 
 
 @dataclass(frozen=True)
@@ -23,6 +22,7 @@ class Part:
     scales: str
     rows: int
     columns: int
+    block: int
 
 
 class Tensors:
@@ -60,7 +60,9 @@ class Tensors:
                 f"Lower max_position_embeddings in config.json to {self._max_bytes // head_dim}."
             )
         # transformers repeats each angle in the second half.
-        for name, table in zip(("cos_cache", "sin_cache"), rotary_tables(network, positions), strict=True):
+        for name, table in zip(
+            ("cos_cache", "sin_cache"), rotary_tables(network, torch.arange(positions)), strict=True
+        ):
             self._add(name, table[0, :, : head_dim // 2])
 
     def _add_layer(self, prefix: str, layer: nn.Module, matrices: Matrices) -> None:
@@ -81,12 +83,13 @@ class Tensors:
     def _add_matrix(self, name: str, matrix: Matrix) -> None:
         # By columns, as a lookup in a table split by rows would need arithmetic on the token ids.
         rows, blocks, block_bytes = matrix.packed.shape
+        block = 2 * block_bytes
         count = -(-blocks // (self._max_bytes // (rows * block_bytes)))
         pieces = zip(matrix.packed.tensor_split(count, 1), matrix.scales.tensor_split(count, 1), strict=True)
         self.parts[name] = []
         for index, (packed, scales) in enumerate(pieces):
             stem = name if count == 1 else f"{name}.{index}"
-            part = Part(f"{stem}.packed", f"{stem}.scales", rows, packed.shape[1] * BLOCK)
+            part = Part(f"{stem}.packed", f"{stem}.scales", rows, packed.shape[1] * block, block)
             self._add(part.packed, packed)
             self._add(part.scales, scales)
             self.parts[name].append(part)
