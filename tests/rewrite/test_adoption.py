@@ -97,7 +97,7 @@ def rotate_outside_attention(graph):
     declare_input(graph, "position_ids", ["batch_size", "sequence_length"])
     for node in attention_nodes(graph):
         parts = [graph.fresh("part") for _ in "qkv"]
-        query, key, value = graph.add_many("Split", [node.input[0], graph.constant([128, 64, 64])], parts, axis=2)
+        query, key, value = graph.put("Split", [node.input[0], graph.constant([128, 64, 64])], parts, axis=2)
         tables = node.input[7:9]
         rotated = [graph.add("RotaryEmbedding", [x, "position_ids", *tables], domain=CONTRIB) for x in (query, key)]
         node.input[:] = [*rotated, value, *node.input[3:7]]

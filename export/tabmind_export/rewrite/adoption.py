@@ -5,13 +5,13 @@ from onnx.helper import make_tensor_value_info as declare
 
 from tabmind_export.rewrite import attention, head, symbolic
 from tabmind_export.rewrite.external import external_files
-from tabmind_export.rewrite.graph import Graph, attributes, dimensions, subgraphs
+from tabmind_export.rewrite.graph import Graph, attributes, dimensions
+from tabmind_export.rewrite.matrices import LOOKUPS
 from tabmind_export.rewrite.refusal import NotAdoptable
 
 __all__ = ["NotAdoptable", "adopt"]
 
 _IDS, _LOGITS = "input_ids", "logits"
-_LOOKUPS = ("Gather", "GatherBlockQuantized")
 # Nodes that keep every position, and that the WebGPU provider runs on the GPU, as graph capture demands.
 _BODY = {
     *("GroupQueryAttention", "MatMulNBits", "MatMul", "Reshape", "Identity", "Cast", "Concat", "Split"),
@@ -36,7 +36,7 @@ def _rewire(graph: Graph) -> bytes:
         raise NotAdoptable("it has no GroupQueryAttention")
     if _IDS not in graph.inputs or _LOGITS not in graph.outputs or len(dimensions(graph.outputs[_LOGITS])) != 3:
         raise NotAdoptable(f"it doesn't turn {_IDS} into {_LOGITS} of shape [batch, positions, vocabulary]")
-    if any(True for node in graph.nodes() for _ in subgraphs(node)):
+    if graph.branches():
         raise NotAdoptable("it branches or loops")
     vocabulary = dimensions(graph.outputs[_LOGITS])[2] or attention.width_of(graph, _LOGITS)
     if vocabulary is None:
@@ -68,7 +68,7 @@ def _rewire(graph: Graph) -> bytes:
     # The published graph may use the contract's names for values of its own.
     displaced = {name: graph.fresh("published") for name in names.values() if name not in names}
     graph.rename({**displaced, **names, _LOGITS: half_logits})
-    graph.add("Cast", [half_logits], output=_LOGITS, to=TensorProto.FLOAT)
+    graph.put("Cast", [half_logits], [_LOGITS], to=TensorProto.FLOAT)
     graph.inputs = {value.name: value for value in inputs}
     graph.outputs = {value.name: value for value in outputs}
     return graph.serialize()
@@ -84,7 +84,7 @@ def _fixed_values(graph: Graph) -> set[str]:
 
 
 def _look_up_ids_directly(graph: Graph) -> None:
-    for lookup in graph.nodes_of(*_LOOKUPS):
+    for lookup in graph.nodes_of(*LOOKUPS):
         cast = graph.made_by(lookup.input[1], "Cast")
         if cast and cast.input[0] == _IDS and attributes(cast)["to"] in (TensorProto.INT32, TensorProto.INT64):
             lookup.input[1] = _IDS
@@ -98,7 +98,7 @@ def _require_capturable(graph: Graph, fixed: set[str], positions: str, caches: l
     for node in graph.nodes():
         if fixed.issuperset(node.input) or (node.op_type == "Gather" and node.input[1] == positions):
             continue
-        if node.op_type in _LOOKUPS and node.input[0] in fixed and node.input[1] == _IDS:
+        if node.op_type in LOOKUPS and node.input[0] in fixed and node.input[1] == _IDS:
             continue
         if stray := [name for name in node.input if name in graph.inputs and name not in pasts]:
             raise NotAdoptable(f"a {node.op_type} node reads {stray[0]}")

@@ -1,4 +1,4 @@
-"""Adoption's work on each GroupQueryAttention node."""
+"""Rewires GroupQueryAttention nodes."""
 
 from dataclasses import dataclass
 
@@ -111,3 +111,22 @@ def width_of(graph: Graph, name: str) -> int | None:
     if node := graph.made_by(name, "Add", "Cast", "Div", "Mul", "Tanh"):
         return width_of(graph, node.input[0])
     return None
+
+
+def separate_head_norms(graph: Graph) -> None:
+    """Only the GPU kernels of attention normalise queries and keys themselves."""
+    for node in graph.nodes_of("GroupQueryAttention"):
+        if not input_at(node, QUERY_NORM):
+            continue
+        settings, head_size = attributes(node), graph.constants[node.input[QUERY_NORM]].dims[0]
+        widths = [settings[heads] * head_size for heads in ("num_heads", "kv_num_heads", "kv_num_heads")]
+        if not node.input[KEY]:
+            parts = [graph.fresh("part") for _ in widths]
+            node.input[:3] = graph.put("Split", [node.input[QUERY], graph.constant(widths)], parts, axis=-1)
+        epsilon = settings.get("qk_norm_epsilon", 1e-6)
+        for index, norm in ((QUERY, QUERY_NORM), (KEY, KEY_NORM)):
+            heads = graph.add("Reshape", [node.input[index], graph.constant([0, -1, head_size])])
+            normed = graph.add("SimplifiedLayerNormalization", [heads, node.input[norm]], axis=-1, epsilon=epsilon)
+            node.input[index] = graph.add("Reshape", [normed, graph.constant([0, -1, widths[index]])])
+        del node.input[QUERY_NORM:]
+        set_attribute(node, "qk_norm_epsilon", None)

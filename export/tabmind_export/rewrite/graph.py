@@ -64,6 +64,7 @@ class Graph:
         self.inputs = {value.name: value for value in source.input if value.name not in self.constants}
         self.outputs = {value.name: value for value in source.output}
         self.producers: dict[str, NodeProto] = {}
+        self.opset = max((o.version for o in self._model.opset_import if o.domain in ("", "ai.onnx")), default=0)
         self._count = 0
         for node in source.node:
             if node.op_type == "Constant" and (tensor := _constant_tensor(node)) is not None:
@@ -92,6 +93,9 @@ class Graph:
     def used(self) -> set[str]:
         return {name for node in self.nodes() for name in _reads(node)}
 
+    def branches(self) -> bool:
+        return any(True for node in self.nodes() for _ in subgraphs(node))
+
     def made_by(self, name: str, *op_types: str) -> NodeProto | None:
         node = self.producers.get(name)
         return node if node is not None and node.op_type in op_types else None
@@ -115,16 +119,24 @@ class Graph:
         self.constants[name] = numpy_helper.from_array(np.asarray(value, dtype), name)
         return name
 
-    def add(self, op_type: str, inputs: Sequence[str], *, output: str = "", domain: str = "", **settings: Any) -> str:
-        """Add a node with one output. Naming an existing value as `output` replaces whatever made it."""
-        return self.add_many(op_type, inputs, [output or self.fresh(op_type)], domain=domain, **settings)[0]
+    def add(self, op_type: str, inputs: Sequence[str], domain: str = "", **settings: Any) -> str:
+        """Add a node and return the name of its one output."""
+        return self.put(op_type, inputs, [self.fresh(op_type)], domain, **settings)[0]
 
-    def add_many(
-        self, op_type: str, inputs: Sequence[str], outputs: list[str], *, domain: str = "", **settings: Any
+    def put(
+        self, op_type: str, inputs: Sequence[str], outputs: list[str], domain: str = "", **settings: Any
     ) -> list[str]:
+        """Add a node that takes over from whatever made `outputs`."""
         node = helper.make_node(op_type, inputs, outputs, name=self.fresh(op_type), domain=domain, **settings)
         self.producers.update(dict.fromkeys(outputs, node))
         return outputs
+
+    def join(self, pieces: Sequence[str], output: str) -> None:
+        """Make `output` the pieces side by side."""
+        if len(pieces) == 1:
+            self.put("Identity", pieces, [output])
+        else:
+            self.put("Concat", pieces, [output], axis=-1)
 
     def rename(self, names: dict[str, str]) -> None:
         """Rename values wherever nodes read or write them."""

@@ -3,10 +3,10 @@
 from onnx import NodeProto
 
 from tabmind_export.rewrite.graph import Graph, attributes, input_at
+from tabmind_export.rewrite.matrices import PROJECTIONS
 from tabmind_export.rewrite.refusal import NotAdoptable
 from tabmind_export.rewrite.symbolic import Value, numbers
 
-_PROJECTIONS = ("MatMulNBits", "MatMul")
 _AFTER_PROJECTION = ("Add", "Cast", "Concat", "Div", "Identity", "Mul", "Tanh")
 _INT32_MAX = 2**31 - 1
 
@@ -23,7 +23,7 @@ def select_positions(graph: Graph, logits: str, positions: str, values: dict[str
 
 
 def _projections(graph: Graph, name: str, fixed: set[str]) -> list[NodeProto]:
-    if node := graph.made_by(name, *_PROJECTIONS):
+    if node := graph.made_by(name, *PROJECTIONS):
         return [node]
     if node := graph.made_by(name, *_AFTER_PROJECTION):
         return [found for source in node.input if source not in fixed for found in _projections(graph, source, fixed)]
