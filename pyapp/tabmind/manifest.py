@@ -27,6 +27,10 @@ _RELATIVE_PATH = re.compile(r"\w[\w.+-]*(/\w[\w.+-]*)*")
 _SHA256 = re.compile(r"[0-9a-f]{64}")
 
 
+def manifest_name(precision: Precision) -> str:
+    return MANIFEST if precision == "q4f16" else f"manifest.{precision}.json"
+
+
 @dataclass(frozen=True)
 class ModelFile:
     path: str
@@ -49,6 +53,7 @@ class Manifest:
     graph: str
     shards: tuple[str, ...]
     files: tuple[ModelFile, ...]
+    published_graph: str | None = None  # what `graph` was rewired from, or `graph` itself if it couldn't be
 
     @property
     def size(self) -> int:
@@ -75,10 +80,11 @@ class Manifest:
                 fields["graph"],
                 tuple(fields["shards"]),
                 tuple(ModelFile(file["path"], int(file["size"]), file["sha256"]) for file in fields["files"]),
+                fields.get("published_graph"),
             )
         except (ValueError, KeyError, TypeError) as error:
             raise TabmindError(f"{MANIFEST} is damaged ({error!r}). Export the model again.") from error
-        for path in (manifest.graph, *manifest.shards):
+        for path in (manifest.graph, manifest.published_graph or manifest.graph, *manifest.shards):
             if manifest.file(path) is None:
                 raise TabmindError(f"{MANIFEST} gives no size or hash for {path}. Export the model again.")
         return manifest

@@ -11,11 +11,19 @@ from tabmind_server import installer
 from tabmind_server.home import home
 
 
+def _folder(lock: Path) -> Path:
+    return home() / "environments" / lock.stem
+
+
+def has_tool(requirements: Sequence[str], lock: Path) -> bool:
+    return installer.is_installed(_folder(lock), requirements, lock)
+
+
 def tool_python(requirements: Sequence[str], lock: Path, report: Report, base_python: str = sys.executable) -> Path:
     """The interpreter of the environment named after `lock`."""
-    environment = home() / "environments" / lock.stem
+    environment = _folder(lock)
     environment.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(f"{environment}.lock"):
-        if not installer.is_installed(environment, requirements, lock):
+        if not has_tool(requirements, lock):
             report(Progress(f"Installing {', '.join(requirements)} (once)"))
         return installer.install(environment, requirements, lock, base_python)

@@ -1,0 +1,30 @@
+"""All that the mind knows of a model."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+Logits = NDArray[np.float32]
+
+
+class Backend(Protocol):
+    @property
+    def capacity(self) -> int:
+        """How many tokens the KV cache holds."""
+
+    @property
+    def can_rewind(self) -> bool:
+        """Whether `position` may be any earlier one. If not, it is 0 or the end of the last call."""
+
+    async def forward(self, tokens: Sequence[int], position: int) -> Logits:
+        """Run `tokens` after the first `position` cached ones, and give the logits that follow the last."""
+
+
+class Tokenizer(Protocol):
+    """A model's tokenizer.json with its added tokens replaced by `Vocabulary`'s anchor."""
+
+    def encode(self, text: str) -> list[int]: ...
+
+    def decode(self, ids: Sequence[int]) -> str: ...

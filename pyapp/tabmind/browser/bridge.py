@@ -1,0 +1,55 @@
+"""Values and errors that cross between Python and web/worker.js."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+from pyodide.ffi import JsException, to_js
+
+from tabmind.backend import Logits
+from tabmind.errors import TabmindError
+
+# The object that web/worker.js passes in, or anything reached through it.
+JsObject = Any
+JsError: type[Exception] = JsException
+
+
+class Cancelled(Exception):
+    """The user pressed Cancel or Stop."""
+
+
+def as_json(event: Any) -> str:
+    return json.dumps({"type": type(event).__name__, **asdict(event)})
+
+
+def explain(error: Exception) -> str:
+    if isinstance(error, TabmindError):
+        return str(error)
+    return str(getattr(error, "message", None) or repr(error))
+
+
+class PageBackend:
+    def __init__(self, engine: JsObject) -> None:
+        self._forward = engine.forward
+        self.capacity: int = engine.capacity
+        self.can_rewind: bool = engine.canRewind
+
+    async def forward(self, tokens: Sequence[int], position: int) -> Logits:
+        values = await self._forward(to_js(tokens), position)
+        logits = np.empty(values.length, np.float32)
+        values.assign_to(logits)
+        return logits
+
+
+class PageTokenizer:
+    def __init__(self, file: JsObject, added_tokens: list[dict[str, Any]]) -> None:
+        tokenizer = file.build(json.dumps(added_tokens))
+        self._encode, self._decode = tokenizer.encode, tokenizer.decode
+
+    def encode(self, text: str) -> list[int]:
+        return list(self._encode(text).to_memoryview())
+
+    def decode(self, ids: Sequence[int]) -> str:
+        return str(self._decode(to_js(ids)))

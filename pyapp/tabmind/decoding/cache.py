@@ -1,0 +1,50 @@
+"""Knows which tokens a backend's KV cache holds, so that none is run twice."""
+
+import time
+from collections.abc import Sequence
+
+from tabmind.backend import Backend, Logits
+
+# Stop and the desktop wait for the chunk in flight, so its size follows the device's measured speed.
+_CHUNK_SECONDS = 0.4
+_SMALLEST_CHUNK = 64
+DEFAULT_PREFILL_BATCH = 512
+
+
+class PrefixCache:
+    def __init__(self, backend: Backend, prefill_batch: int = DEFAULT_PREFILL_BATCH) -> None:
+        self.backend = backend
+        self._tokens: list[int] = []
+        self._largest_chunk = prefill_batch
+        self.chunk_size = min(_SMALLEST_CHUNK, prefill_batch)
+
+    def __len__(self) -> int:
+        return len(self._tokens)
+
+    def keep_prefix_of(self, prompt: Sequence[int]) -> None:
+        """Forget all but the start that `prompt` shares. Its last token is always run again, for its logits."""
+        shared = 0
+        for cached, wanted in zip(self._tokens, prompt[:-1], strict=False):
+            if cached != wanted:
+                break
+            shared += 1
+        if shared < len(self._tokens):
+            del self._tokens[shared if self.backend.can_rewind else 0 :]
+
+    async def extend(self, tokens: Sequence[int]) -> Logits:
+        started = time.perf_counter()
+        try:
+            logits = await self.backend.forward(tokens, len(self._tokens))
+        except BaseException:
+            self._tokens.clear()  # what a failed run left in the cache is unknown
+            raise
+        self._tokens += tokens
+        if len(tokens) == self.chunk_size:
+            self._resize_chunks(time.perf_counter() - started)
+        return logits
+
+    def _resize_chunks(self, seconds: float) -> None:
+        if seconds < _CHUNK_SECONDS / 2:
+            self.chunk_size = min(self.chunk_size * 2, self._largest_chunk)
+        elif seconds > _CHUNK_SECONDS * 2 and self.chunk_size // 2 >= _SMALLEST_CHUNK:
+            self.chunk_size //= 2

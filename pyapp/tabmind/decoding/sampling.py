@@ -1,0 +1,85 @@
+"""Drawing a token: temperature, then top-k, top-p and min-p, as transformers orders them.
+
+The distribution is exact, and the vocabulary is never sorted. Equal logits rank by id, lowest first.
+"""
+
+import math
+import random
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tabmind.backend import Logits
+from tabmind.decoding.penalties import Penalties
+from tabmind.decoding.settings import Sampling
+from tabmind.errors import TabmindError
+
+_GREEDY_BELOW = 1e-4
+
+
+class Sampler:
+    """Chooses the tokens of one reply."""
+
+    def __init__(self, settings: Sampling, prompt: Sequence[int]) -> None:
+        self._settings = settings
+        self._prompt = prompt
+        self._random = random.Random(settings.seed)
+        self._penalties: Penalties | None = None
+
+    def __call__(self, logits: Logits) -> int:
+        if not Penalties.needed(self._settings):
+            return draw(logits, self._settings, self._random)
+        self._penalties = self._penalties or Penalties(self._settings, self._prompt, len(logits))
+        token = draw(self._penalties.apply(logits), self._settings, self._random)
+        self._penalties.record(token)
+        return token
+
+
+def draw(logits: Logits, settings: Sampling, generator: random.Random) -> int:
+    best = int(logits.argmax())
+    peak, temperature, top_p = float(logits[best]), settings.temperature, settings.top_p
+    if not math.isfinite(peak):
+        raise TabmindError("The model produced invalid numbers. Load it again, with another device setting if need be.")
+    if temperature < _GREEDY_BELOW or top_p == 0 or settings.top_k == 1:
+        return best
+
+    def weigh(values: Logits) -> Logits:
+        return np.exp((values - peak) / temperature)
+
+    # Tokens lighter than (1 - top_p) / V weigh less than 1 - top_p together, so none of them is in the nucleus.
+    lightest = max((1 - top_p) / len(logits), settings.min_p)
+    ids = np.flatnonzero(logits >= peak + temperature * math.log(lightest or 1e-30))
+    has_top_k = 0 < settings.top_k < len(logits)
+    if has_top_k:
+        ids = _highest(logits, ids, settings.top_k)
+    values = logits[ids]
+    weights = weigh(values)
+    running = weights.cumsum(dtype=np.float64)
+    total, total_is_exact = float(running[-1]), False
+
+    while True:
+        pick = min(int(running.searchsorted(generator.random() * running[-1], "right")), len(ids) - 1)
+        if top_p == 1:
+            return int(ids[pick])
+        above = values > values[pick]
+        above[:pick] |= values[:pick] == values[pick]
+        mass_above = float(weights[above].sum(dtype=np.float64))
+        if mass_above >= top_p * total and not total_is_exact:
+            # The tokens left out can only widen the nucleus, so they are weighed only for a draw near its edge.
+            rivals = np.partition(logits, -settings.top_k)[-settings.top_k :] if has_top_k else logits
+            total, total_is_exact = float(weigh(rivals).sum(dtype=np.float64)), True
+        if mass_above < top_p * total:
+            return int(ids[pick])
+        ids, values, weights = ids[above], values[above], weights[above]
+        running = weights.cumsum(dtype=np.float64)
+
+
+def _highest(logits: Logits, ids: NDArray[np.intp], count: int) -> NDArray[np.intp]:
+    if len(ids) <= count:
+        return ids
+    values = logits[ids]
+    edge = np.partition(values, -count)[-count]
+    kept = values > edge
+    kept[np.flatnonzero(values == edge)[: count - int(kept.sum())]] = True
+    return ids[kept]

@@ -1,0 +1,1 @@
+"""A streamed reply to its parts."""

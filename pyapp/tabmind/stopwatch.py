@@ -1,0 +1,31 @@
+"""Timing one reply."""
+
+import time
+
+from tabmind.events import Stats
+
+
+class Stopwatch:
+    def __init__(self, capacity: int) -> None:
+        self._capacity = capacity
+        self._started = time.perf_counter()
+        self._first = self._last = 0.0
+        self.input_tokens = self.cached_tokens = self.output_tokens = 0
+
+    def count_token(self) -> None:
+        self._last = time.perf_counter()
+        self._first = self._first or self._last
+        self.output_tokens += 1
+
+    def stats(self) -> Stats:
+        return Stats(
+            input_tokens=self.input_tokens,
+            cached_tokens=self.cached_tokens,
+            output_tokens=self.output_tokens,
+            capacity=self._capacity,
+            first_token_seconds=self._first - self._started if self._first else None,
+            tokens_per_second=(self.output_tokens - 1) / (self._last - self._first)
+            if self._last > self._first
+            else None,
+            total_seconds=time.perf_counter() - self._started,
+        )

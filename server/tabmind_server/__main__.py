@@ -1,0 +1,3 @@
+from tabmind_server.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""Finding, mirroring and preparing models."""

@@ -1,0 +1,43 @@
+"""Every file of the app, by its path on the site. `serve` and `build` both start from this."""
+
+import hashlib
+import json
+from importlib import import_module
+from pathlib import Path
+
+import jinja2
+
+from tabmind_export.progress import Report
+from tabmind_server.site import npm
+from tabmind_server.site.cache import files_in
+from tabmind_server.site.python import python_archives
+
+PINS = Path(__file__).with_name("packages.toml")
+_WEB = Path(import_module("tabmind_web").__path__[0])
+_SERVICE_WORKER = "service-worker.js"
+
+
+def build_assets(report: Report) -> dict[str, bytes]:
+    packages = npm.read_pins(PINS)
+    paths = {name: path for name, path in files_in(_WEB).items() if path.suffix in {".css", ".js", ".svg"}}
+    for package in packages:
+        paths |= {f"vendor/{name}": path for name, path in npm.fetch(package, report).items()}
+    archives = python_archives(paths.pop("vendor/pyodide/python_stdlib.zip"), report)
+    paths |= {f"python/{name}": path for name, path in archives.items()}
+
+    contents = {name: path.read_bytes() for name, path in paths.items()}
+    credits = "".join(f"{package.name} {package.version} (npm): {package.licence}\n" for package in packages)
+    contents["vendor/licences/packages.txt"] = credits.encode()
+    page = (_WEB / "index.html.jinja").read_text(encoding="utf-8")
+    hashes = {name: npm.integrity(content, "sha256") for name, content in contents.items()}
+
+    # The version is in every path, so a file never changes and a page never mixes two versions.
+    version = hashlib.sha256(json.dumps([page, hashes], sort_keys=True).encode()).hexdigest()[:12]
+    app = f"app/{version}"
+    worker = contents.pop(_SERVICE_WORKER)
+    build = {"version": version, "files": {f"{app}/{name}": hashes[name] for name in contents}}
+    return {
+        "index.html": jinja2.Template(page, autoescape=True, undefined=jinja2.StrictUndefined).render(app=app).encode(),
+        _SERVICE_WORKER: f"const BUILD = {json.dumps(build)};\n".encode() + worker,
+        **{f"{app}/{name}": content for name, content in contents.items()},
+    }

@@ -1,0 +1,97 @@
+/** Runs a model's graph on onnxruntime-web. This is the page's side of `tabmind.backend.Backend`. */
+
+import { Gpu, POWER_PREFERENCE } from "./device.js";
+import { fixedCache } from "./fixed-cache.js";
+import { readPorts } from "./graph.js";
+import { growingCache } from "./growing-cache.js";
+
+/** @import {InferenceSession} from "onnxruntime-web" */
+/**
+ * @typedef {typeof import("onnxruntime-web")} Ort
+ * @typedef {{precision: string, capacity: number, capture: boolean, kvHeads: number, headSize: number}} Settings
+ * @typedef {{ort: Ort, session: InferenceSession, ports: ReturnType<typeof readPorts>, settings: Settings}} Parts
+ */
+
+/**
+ * Only the JSPI build streams weights to the GPU without holding them in memory.
+ * @param {boolean} onGpu
+ * @returns {Promise<Ort>}
+ */
+async function importRuntime(onGpu) {
+  const build = !onGpu ? "wasm" : "Suspending" in WebAssembly ? "jspi" : "webgpu";
+  /** @type {Ort} */
+  const ort = await import(new URL(`../vendor/onnxruntime/ort.${build}.min.mjs`, import.meta.url).href);
+  ort.env.wasm.numThreads = !onGpu && crossOriginIsolated ? Math.min(navigator.hardwareConcurrency, 8) : 1;
+  if (onGpu) ort.env.webgpu.powerPreference = POWER_PREFERENCE;
+  ort.env.logLevel = "error";
+  return ort;
+}
+
+/**
+ * @param {InferenceSession.SessionOptions} common
+ * @param {boolean} capture
+ * @returns {InferenceSession.SessionOptions}
+ */
+function gpuOptions(common, capture) {
+  let reads = 0;
+  return {
+    ...common,
+    executionProviders: [{ name: "webgpu", validationMode: "wgpuOnly" }],
+    preferredOutputLocation: "gpu-buffer",
+    // The first read turns capture on in the provider. A second "true" would bind the inputs once for good,
+    // which rules out prefill. The order of reads belongs to the pinned version, and a test watches it.
+    get enableGraphCapture() {
+      return capture && reads++ === 0;
+    },
+  };
+}
+
+/**
+ * @param {Blob} graph
+ * @param {Map<string, Blob>} shards by the names that the graph has for them
+ * @param {Settings} settings
+ */
+export async function openEngine(graph, shards, settings) {
+  const onGpu = settings.precision !== "cpu";
+  const ort = await importRuntime(onGpu);
+  /** @type {Gpu | undefined} */
+  let gpu;
+  /** @type {InferenceSession | undefined} */
+  let session;
+
+  async function close() {
+    try {
+      await session?.release();
+    } finally {
+      gpu?.close();
+    }
+  }
+
+  try {
+    /** @type {InferenceSession.SessionOptions} */
+    const common = { externalData: [...shards].map(([path, data]) => ({ path, data })), logSeverityLevel: 3 };
+    const options = onGpu ? gpuOptions(common, settings.capture) : { ...common, executionProviders: ["wasm"] };
+    session = await ort.InferenceSession.create(new Uint8Array(await graph.arrayBuffer()), options);
+    // Buffers can be bound only on the runtime's own device, not on one that it is handed.
+    if (onGpu) gpu = new Gpu(await ort.env.webgpu.device);
+    const ports = readPorts(session);
+    const parts = { ort, session, ports, settings };
+    const run = gpu && ports.meetsContract ? fixedCache(parts, gpu) : growingCache(parts);
+    return {
+      capacity: settings.capacity,
+      canRewind: !gpu || ports.meetsContract,
+      meetsContract: ports.meetsContract,
+      captured: settings.capture,
+      close,
+      /** @type {typeof run} */
+      async forward(tokens, position) {
+        const logits = await run(tokens, position);
+        gpu?.throwIfFaulty();
+        return logits;
+      },
+    };
+  } catch (error) {
+    await close();
+    throw error;
+  }
+}

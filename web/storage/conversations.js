@@ -1,0 +1,71 @@
+/** Conversations in IndexedDB. The database's version is the version of this format. */
+
+import { openDB } from "../vendor/idb.js";
+
+/**
+ * @typedef {{id: string, title: string, updated: number, leaf: string}} Conversation
+ * @typedef {object} StoredMessage
+ * @property {string} id
+ * @property {string} conversation
+ * @property {string | null} parent the message that this one follows
+ * @property {"user" | "assistant"} role
+ * @property {string} content
+ * @property {string} reasoning
+ * @property {number} created
+ * @property {"stop" | "length" | "cancelled"} [ending] absent while a reply streams
+ * @property {number} [droppedTurns]
+ * @property {import("../ui/notices.js").Stats} [stats]
+ */
+
+const opening = openDB("tabmind", 1, {
+  upgrade(database) {
+    database.createObjectStore("conversations", { keyPath: "id" });
+    database.createObjectStore("messages", { keyPath: "id" }).createIndex("conversation", "conversation");
+  },
+  // A newer version in another tab can upgrade only once this one lets go.
+  blocking: () => opening.then((database) => database.close()),
+});
+
+/** @returns {Promise<Conversation[]>} newest first */
+export async function listConversations() {
+  return (await (await opening).getAll("conversations")).sort((a, b) => b.updated - a.updated);
+}
+
+/**
+ * @param {string} id
+ * @returns {Promise<StoredMessage[]>} from the first message to the conversation's leaf
+ */
+export async function readMessages(id) {
+  const database = await opening;
+  const all = await database.getAllFromIndex("messages", "conversation", id);
+  const messages = new Map(all.map((message) => [message.id, message]));
+  const path = [];
+  const leaf = (await database.get("conversations", id))?.leaf;
+  for (let message = messages.get(leaf); message; message = messages.get(message.parent)) path.push(message);
+  return path.reverse();
+}
+
+/**
+ * @param {Conversation} conversation
+ * @param {StoredMessage[]} messages
+ */
+export async function save(conversation, messages) {
+  const transaction = (await opening).transaction(["conversations", "messages"], "readwrite");
+  await Promise.all([
+    transaction.objectStore("conversations").put(conversation),
+    ...messages.map((message) => transaction.objectStore("messages").put(message)),
+    transaction.done,
+  ]);
+}
+
+/** @param {string} id */
+export async function deleteConversation(id) {
+  const transaction = (await opening).transaction(["conversations", "messages"], "readwrite");
+  const messages = transaction.objectStore("messages");
+  const keys = await messages.index("conversation").getAllKeys(id);
+  await Promise.all([
+    ...keys.map((key) => messages.delete(key)),
+    transaction.objectStore("conversations").delete(id),
+    transaction.done,
+  ]);
+}

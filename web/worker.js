@@ -1,0 +1,74 @@
+/** Boots Python, and lends it what only a browser can do. `tabmind.browser.worker` takes it from there. */
+
+import { describeDevice } from "./engine/device.js";
+import { openEngine } from "./engine/engine.js";
+import { GpuLock } from "./engine/gpu-lock.js";
+import { readTokenizer } from "./engine/tokenizer.js";
+import { download } from "./storage/download.js";
+import * as store from "./storage/models.js";
+import { loadPyodide } from "./vendor/pyodide/pyodide.js";
+
+const site = new URL("../../", import.meta.url);
+const lock = new GpuLock(() => command(JSON.stringify({ type: "park" })));
+let waiting = new AbortController();
+
+const host = {
+  store: { ...store },
+  readTokenizer,
+  /** @param {string} json */
+  tell: (json) => postMessage(json),
+  /** @param {string} path */
+  resolve: (path) => new URL(path, site).href,
+  describeDevice: async () => JSON.stringify(await describeDevice()),
+  gpuIsTaken: () => lock.isTaken(),
+  takeGpu: () => lock.take(waiting.signal),
+  releaseGpu: () => lock.release(),
+  newFileMap: () => new Map(),
+  /** @type {(graph: Blob, shards: Map<string, Blob>, settings: string) => ReturnType<typeof openEngine>} */
+  openEngine: (graph, shards, settings) => openEngine(graph, shards, JSON.parse(settings)),
+  /** @type {(model: string, url: string, size: number, sha256: string, onProgress: () => void) => Promise<void>} */
+  download: (model, url, size, sha256, onProgress) =>
+    download(model, { url, size, sha256 }, { signal: waiting.signal, onProgress }),
+  abortWaiting() {
+    waiting.abort();
+    waiting = new AbortController();
+  },
+  /** @type {(method: string, path: string, seconds: number) => Promise<object>} */
+  async request(method, path, seconds) {
+    const signal = AbortSignal.timeout(seconds * 1000);
+    const response = await fetch(new URL(path, site), { method, cache: "no-store", signal });
+    const isPlainText = response.headers.get("Content-Type")?.startsWith("text/plain") ?? false;
+    return { status: response.status, text: await response.text(), isPlainText };
+  },
+};
+
+/** @param {string} name */
+async function fetchArchive(name) {
+  const response = await fetch(new URL(`python/${name}.zip`, import.meta.url));
+  if (!response.ok) throw new Error(`${response.url} answered HTTP ${response.status}.`);
+  return response.arrayBuffer();
+}
+
+/** @returns {Promise<(json: string) => Promise<void>>} */
+async function boot() {
+  const [pyodide, ...archives] = await Promise.all([
+    loadPyodide({
+      indexURL: new URL("vendor/pyodide/", import.meta.url).href,
+      stdLibURL: new URL("python/stdlib.zip", import.meta.url).href,
+    }),
+    ...["libraries", "tabmind"].map(fetchArchive),
+  ]);
+  const extractDir = pyodide.runPython("import site; site.getsitepackages()[0]");
+  for (const archive of archives) pyodide.unpackArchive(archive, "zip", { extractDir });
+  return pyodide.pyimport("tabmind.browser.worker").Worker(host).handle;
+}
+
+const booted = boot();
+booted.catch(reportError);
+
+/** @param {string} json */
+async function command(json) {
+  await (await booted)(json);
+}
+
+addEventListener("message", (event) => command(event.data));
