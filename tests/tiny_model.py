@@ -1,6 +1,7 @@
 """A small seeded random chat model in safetensors, for tests that need a real export."""
 
 import json
+import math
 from pathlib import Path
 
 import torch
@@ -55,14 +56,16 @@ def _randomise(model, generator):
         else:
             # Sharp attention makes the output depend on single tokens far back.
             gain = 1.5 if name.endswith(("q_proj.weight", "k_proj.weight")) else 1
-            parameter.copy_(_on_grid(noise * gain / parameter.shape[1] ** 0.5))
+            lookup_only = name.endswith("embed_tokens.weight") and not model.config.tie_word_embeddings
+            block = math.gcd(parameter.shape[1], 128) if lookup_only else 32
+            parameter.copy_(_on_grid(noise * gain / parameter.shape[1] ** 0.5, block))
     # Special tokens and bytes that are not printable ASCII get logits near zero, and so are never the greedy choice.
     silent = [index for index, token in enumerate(_vocabulary()) if not _is_printable(token)]
     model.lm_head.weight[[index for index in silent if index < model.config.vocab_size]] /= 8
 
 
-def _on_grid(weight):
-    blocks = weight.reshape(-1, 32)
+def _on_grid(weight, block):
+    blocks = weight.reshape(-1, block)
     scales = (blocks.gather(1, blocks.abs().argmax(1, keepdim=True)) / -8).half().float()
     return ((blocks / scales).round().clamp(-8, 7) * scales).reshape(weight.shape)
 

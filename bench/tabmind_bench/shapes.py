@@ -25,7 +25,7 @@ def write_random_source(config_file: Path, folder: Path) -> int:
     check_supported(settings)
     config = transformers.AutoConfig.for_model(**for_transformers_4(settings))
     with torch.device("meta"):
-        model = transformers.AutoModelForCausalLM.from_config(config)  # type: ignore[no-untyped-call]
+        model = transformers.AutoModelForCausalLM.from_config(config)
     generator = torch.Generator().manual_seed(0)
     weight_map = {}
     for name, parameter in model.named_parameters():

@@ -44,11 +44,9 @@ def _encode(checkpoint: Checkpoint, file: str) -> list[Tensor]:
 
 
 def _render(checkpoint: Checkpoint, chat: dict[str, Any]) -> str:
-    def render(messages: list[dict[str, Any]], tools: list[dict[str, Any]] | None) -> str:
-        texts, _ = render_jinja_template(
-            [messages], tools=tools, chat_template=checkpoint.template, **checkpoint.special_tokens
-        )
-        return str(texts[0])
+    def render(messages: list[dict[str, Any]], tools: list[Any] | None) -> str:
+        variables: dict[str, Any] = {"tools": tools, "chat_template": checkpoint.template, **checkpoint.special_tokens}
+        return render_jinja_template([messages], **variables)[0][0]
 
     messages = [_message(turn) for turn in chat["turns"]]
     tools = [{"type": "function", "function": json.loads(tool)} for tool in chat.get("tools", ())]

@@ -25,7 +25,7 @@ def load(checkpoint: Checkpoint) -> Network:
     transformers.AttentionInterface.register(_EACH_TEXT_ALONE, _attend)
     config = transformers.AutoConfig.for_model(**for_transformers_4(checkpoint.config))
     try:
-        network, loading = transformers.AutoModelForCausalLM.from_pretrained(
+        loaded: Any = transformers.AutoModelForCausalLM.from_pretrained(
             checkpoint.folder,
             config=config,
             generation_config=transformers.GenerationConfig(),
@@ -38,6 +38,7 @@ def load(checkpoint: Checkpoint) -> Network:
         )
     except SafetensorError as error:
         raise TabmindError(f"The weights of {checkpoint.name} are damaged ({error}). Get an intact copy.") from error
+    network, loading = loaded
     # transformers fills such gaps with random numbers and carries on.
     for key, fault in (("missing_keys", "missing"), ("mismatched_keys", "misshapen"), ("unexpected_keys", "left over")):
         if names := loading[key]:
@@ -75,14 +76,14 @@ def run_decoder(network: Network, texts: list[Tensor], step: str, report: Report
     model = network.model
     lengths = [len(ids) for ids in texts]
     rotary = rotary_tables(network, torch.cat([torch.arange(length) for length in lengths]))
-    hidden: Tensor = model.embed_tokens(torch.cat(texts)[None]).float()
+    hidden = model.embed_tokens(torch.cat(texts)[None]).float()
     for index, layer in enumerate(model.layers):
         report(Progress(step, index, len(model.layers)))
         with in_float32(layer):
             hidden = layer(hidden, position_embeddings=rotary, lengths=lengths)
     with in_float32(model.norm):
-        hidden = model.norm(hidden)
-    return hidden[0]
+        normed: Tensor = model.norm(hidden)
+    return normed[0]
 
 
 def _attend(

@@ -43,7 +43,7 @@ def _omitted(g: Any) -> Any:
 
 
 def _node(op: str, inputs: Sequence[Tensor | None], shapes: list[Sequence[int]], **attributes: Any) -> list[Tensor]:
-    return list(_Node.apply(op, attributes, shapes, *inputs))  # type: ignore[no-untyped-call]
+    return list(_Node.apply(op, attributes, shapes, *inputs))
 
 
 def _shape(tensor: Tensor) -> list[int]:
