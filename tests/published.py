@@ -10,10 +10,11 @@ from unittest import mock
 
 import numpy as np
 import onnx
-from onnx import TensorProto, helper, numpy_helper
+from onnx import helper, numpy_helper
 
 from tabmind_bench.genai_export import GRAPH, LATEST, export_with_genai
 from tabmind_export.progress import ignore
+from tabmind_export.rewrite.graph import CONTRIB, Graph, set_attribute
 from tabmind_export.shards import ShardWriter
 from tabmind_server.home import home
 from tiny_model import write_tiny_source
@@ -43,8 +44,10 @@ def _built(kind):
         case "like-minicpm":
             _build(out, "0.15.2", {"op_types_to_quantize": "MatMul"}, tie_word_embeddings=False)
             _repackage_like_minicpm(out)
+        case "qwen3":  # not in KINDS, as its q4f16 graph has a norm that only GPUs run
+            _build(out, LATEST, architecture="qwen3", tie_word_embeddings=False)
         case "unadoptable":
-            _expose_cache_as_float32(write_published(out, "genai-latest"))
+            _count_positions_from_the_cache(write_published(out, "genai-latest") / GRAPH)
         case _:
             raise ValueError(f"{kind!r} is not one of {KINDS}")
     return out
@@ -81,21 +84,21 @@ def _repackage_like_minicpm(folder):
     (folder / "tokenizer_config.json").write_text(json.dumps(tokenizer), encoding="utf-8")
 
 
-def _expose_cache_as_float32(folder):
-    """Attention then writes to a converted copy, so one buffer can't be both past and present."""
-    model = onnx.load(folder / GRAPH, load_external_data=False)
-    pasts = [value for value in model.graph.input if value.name.startswith("past_key_values.")]
-    presents = [value for value in model.graph.output if value.name.startswith("present.")]
-    halves = {value.name: f"half.{value.name}" for value in pasts + presents}
-    for node in model.graph.node:
-        node.input[:] = [halves.get(name, name) for name in node.input]
-        node.output[:] = [halves.get(name, name) for name in node.output]
-    for value in pasts + presents:
-        value.type.tensor_type.elem_type = TensorProto.FLOAT
-    before = [helper.make_node("Cast", [v.name], [halves[v.name]], to=TensorProto.FLOAT16) for v in pasts]
-    after = [helper.make_node("Cast", [halves[v.name]], [v.name], to=TensorProto.FLOAT) for v in presents]
-    _replace(model.graph.node, [*before, *model.graph.node, *after])
-    (folder / GRAPH).write_bytes(model.SerializeToString())
+def rotate_outside_attention(graph, positions):
+    """Give the tiny model's queries and keys RotaryEmbedding nodes that read `positions`."""
+    for node in graph.nodes_of("GroupQueryAttention"):
+        parts = [graph.fresh("part") for _ in "qkv"]
+        query, key, value = graph.put("Split", [node.input[0], graph.constant([128, 64, 64])], parts, axis=2)
+        rotated = [graph.add("RotaryEmbedding", [x, positions, *node.input[7:9]], CONTRIB) for x in (query, key)]
+        node.input[:] = [*rotated, value, *node.input[3:7]]
+        set_attribute(node, "do_rotary", 0)
+
+
+def _count_positions_from_the_cache(path):
+    """The same logits as before while the cache grows, and wrong ones with a buffer of fixed capacity."""
+    graph = Graph(path.read_bytes())
+    rotate_outside_attention(graph, graph.add("Shape", ["past_key_values.0.key"], start=2, end=3))
+    path.write_bytes(graph.serialize())
 
 
 def _replace(field, items):

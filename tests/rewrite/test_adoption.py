@@ -3,11 +3,11 @@ import onnx
 import pytest
 from onnx import TensorProto
 
-from published import ADOPTABLE, GRAPH, write_published
+from published import ADOPTABLE, GRAPH, rotate_outside_attention, write_published
 from rewrite.running import TOKENS, SharedCache, growing_cache_logits, mean_kl
 from tabmind.errors import TabmindError
 from tabmind_export.rewrite.adoption import NotAdoptable, adopt
-from tabmind_export.rewrite.graph import CONTRIB, Graph, attributes, set_attribute, set_input
+from tabmind_export.rewrite.graph import Graph, attributes, set_attribute, set_input
 
 # Half-precision noise. The wrong position or cache gives more than 1.
 SAME = 2e-3
@@ -93,15 +93,9 @@ def slice_by_num_logits_to_keep(graph):
     head.input[0] = graph.add("Slice", [hidden, start, graph.constant([2**63 - 1]), graph.constant([1])])
 
 
-def rotate_outside_attention(graph):
+def take_position_ids(graph):
     declare_input(graph, "position_ids", ["batch_size", "sequence_length"])
-    for node in attention_nodes(graph):
-        parts = [graph.fresh("part") for _ in "qkv"]
-        query, key, value = graph.put("Split", [node.input[0], graph.constant([128, 64, 64])], parts, axis=2)
-        tables = node.input[7:9]
-        rotated = [graph.add("RotaryEmbedding", [x, "position_ids", *tables], domain=CONTRIB) for x in (query, key)]
-        node.input[:] = [*rotated, value, *node.input[3:7]]
-        set_attribute(node, "do_rotary", 0)
+    rotate_outside_attention(graph, "position_ids")
 
 
 def mask_by_bias(graph):
@@ -112,9 +106,9 @@ def mask_by_bias(graph):
         set_input(node, 10, graph.add("Mul", [padding, graph.constant(-65504, np.float16)]))
 
 
-def widen_window_past_the_context(graph):
+def slide_a_window(graph):
     for node in attention_nodes(graph):
-        set_attribute(node, "local_window_size", 4096)
+        set_attribute(node, "local_window_size", 8)
 
 
 @pytest.mark.parametrize(
@@ -123,9 +117,9 @@ def widen_window_past_the_context(graph):
         scramble_names,
         keep_every_position,
         slice_by_num_logits_to_keep,
-        rotate_outside_attention,
+        take_position_ids,
         mask_by_bias,
-        widen_window_past_the_context,
+        slide_a_window,
     ],
 )
 def test_other_publishers_layouts_are_adopted(tmp_path, edit):
@@ -152,7 +146,7 @@ def add_bias(graph):
 
 
 def shift_positions(graph):
-    rotate_outside_attention(graph)
+    take_position_ids(graph)
     graph.nodes_of("RotaryEmbedding")[0].input[1] = graph.add("Add", ["position_ids", graph.constant(1)])
 
 
@@ -165,6 +159,11 @@ def scale_by_mask(graph):
     node = attention_nodes(graph)[0]
     count = graph.add("Cast", [graph.add("ReduceSum", ["attention_mask"])], to=TensorProto.FLOAT16)
     node.input[0] = graph.add("Mul", [node.input[0], count])
+
+
+def copy_cache(graph):
+    node = attention_nodes(graph)[0]
+    node.input[3] = graph.add("Identity", [node.input[3]])
 
 
 def share_cache(graph):
@@ -180,8 +179,9 @@ def share_cache(graph):
         (shift_positions, "rotary embedding"),
         (select_first_position, "Gather node"),
         (scale_by_mask, "reads attention_mask"),
+        (copy_cache, "passes through other nodes"),
         (share_cache, "read its cache"),
-        (lambda graph: set_attribute(attention_nodes(graph)[0], "local_window_size", 8), "local_window_size"),
+        (lambda graph: set_attribute(attention_nodes(graph)[0], "softcap", 2.0), "softcap"),
         (lambda graph: set_attribute(attention_nodes(graph)[0], "kv_num_heads", None), "malformed"),
         (lambda graph: [setattr(node, "op_type", "Attention") for node in attention_nodes(graph)], "no GroupQuery"),
     ],
@@ -193,7 +193,7 @@ def test_what_cannot_be_proved_the_same_is_refused(tmp_path, edit, reason):
 
 def test_the_unadoptable_repository_is_refused_yet_runs_as_published(tmp_path):
     graph = write_published(tmp_path / "odd", "unadoptable") / GRAPH
-    with pytest.raises(NotAdoptable, match="can't share a buffer"):
+    with pytest.raises(NotAdoptable, match="rotary embedding"):
         adopt(graph.read_bytes())
     expected = growing_cache_logits(write_published(tmp_path / "plain", "genai-latest") / GRAPH)
     assert mean_kl(expected, growing_cache_logits(graph)) < SAME

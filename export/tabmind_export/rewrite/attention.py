@@ -13,8 +13,11 @@ QUERY, KEY, VALUE, PAST_KEY, PAST_VALUE, SEQLENS, TOTAL_LENGTH, COS, SIN, POSITI
 _SINK_AND_CACHE_SCALES = (11, 12, 13)
 QUERY_NORM, KEY_NORM = 14, 15
 
-_FREE_SETTINGS = {"num_heads", "kv_num_heads", "scale", "do_rotary", "rotary_interleaved", "qk_norm_epsilon"}
-# Any other setting must be off: the WebGPU kernel that a captured graph replays has none of them.
+_FREE_SETTINGS = {
+    *("num_heads", "kv_num_heads", "scale", "local_window_size"),
+    *("do_rotary", "rotary_interleaved", "qk_norm_epsilon"),
+}
+# Any other setting must be off, as it is not known to work with a shared buffer in a captured graph.
 _OFF = (0, -1, b"NONE")
 
 
@@ -40,7 +43,7 @@ def rewire(graph: Graph, node: NodeProto, values: dict[str, Value], lengths: tup
                 raise NotAdoptable(f"its attention takes {what} of its own")
             node.input[index] = ""
     _absorb_rotary(graph, node, values)
-    _require_plain(graph, node)
+    _require_plain(node)
     return _cache(graph, node, PAST_KEY, 1), _cache(graph, node, PAST_VALUE, 2)
 
 
@@ -68,10 +71,7 @@ def _absorb_rotary(graph: Graph, node: NodeProto, values: dict[str, Value]) -> N
     set_attribute(node, "rotary_interleaved", interleaved)
 
 
-def _require_plain(graph: Graph, node: NodeProto) -> None:
-    table = graph.constants.get(input_at(node, COS))
-    if table is not None and attributes(node).get("local_window_size", -1) >= table.dims[0]:
-        set_attribute(node, "local_window_size", -1)  # no sequence can be longer than this window
+def _require_plain(node: NodeProto) -> None:
     for name, value in attributes(node).items():
         if name not in _FREE_SETTINGS and value not in _OFF:
             raise NotAdoptable(f"its attention sets {name}")
@@ -89,11 +89,11 @@ def _cache(graph: Graph, node: NodeProto, past_index: int, present_index: int) -
         node.output[present_index],
         past.type.tensor_type.elem_type,
         attributes(node)["kv_num_heads"],
-        head_size or projected_head_size(graph, node),
+        head_size or _projected_head_size(graph, node),
     )
 
 
-def projected_head_size(graph: Graph, node: NodeProto) -> int:
+def _projected_head_size(graph: Graph, node: NodeProto) -> int:
     settings = attributes(node)
     packed = not node.input[VALUE]
     width = width_of(graph, node.input[QUERY if packed else VALUE])

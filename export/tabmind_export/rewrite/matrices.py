@@ -100,7 +100,8 @@ def _unpack(packed: NDArray[np.uint8], bits: int, signed: bool) -> Rows:
     table = np.arange(256)[:, None] >> np.arange(0, 8, bits) & 2**bits - 1
     if signed:
         table -= (table >= 2 ** (bits - 1)) * 2**bits
-    return table.astype(np.float32).take(packed, axis=0).reshape(len(packed), -1)
+    numbers: Rows = table.astype(np.float32).take(packed, axis=0)
+    return numbers.reshape(len(packed), -1)
 
 
 def to_bytes(values: Rows) -> tuple[NDArray[np.uint8], Rows]:
