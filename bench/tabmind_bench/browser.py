@@ -30,7 +30,9 @@ def find_browser() -> str:
     named = os.environ.get("TABMIND_BROWSER")
     if found := next(filter(None, map(shutil.which, [named] if named else _USUAL)), None):
         return found
-    problem = f"TABMIND_BROWSER names {named}, which is no program" if named else "No Chrome, Chromium or Edge was found"
+    problem = (
+        f"TABMIND_BROWSER names {named}, which is no program" if named else "No Chrome, Chromium or Edge was found"
+    )
     raise TabmindError(f"{problem}. Set TABMIND_BROWSER to the path of one.")
 
 

@@ -41,7 +41,10 @@ def launcher():
     if not script.exists():
         shutil.copytree(CHROMIUM, folder, dirs_exist_ok=True)
         # Pages are still drawn by the real SwiftShader, which is found through this file.
-        icd = {"file_format_version": "1.0.0", "ICD": {"library_path": str(CHROMIUM / SWIFTSHADER), "api_version": "1.0.5"}}
+        icd = {
+            "file_format_version": "1.0.0",
+            "ICD": {"library_path": str(CHROMIUM / SWIFTSHADER), "api_version": "1.0.5"},
+        }
         (folder / "vk_swiftshader_icd.json").write_text(json.dumps(icd), encoding="utf-8")
         define = f"-DDRIVER={json.dumps(str(libraries / 'libvulkan_lvp.so'))}"
         build = ["gcc", "-shared", "-fPIC", "-Wl,-Bsymbolic", define, DRIVER_SOURCE, "-o", folder / SWIFTSHADER, "-ldl"]

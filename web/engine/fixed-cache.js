@@ -1,9 +1,11 @@
 /** The fast path: one GPU buffer for each KV tensor, and a captured graph for single tokens. */
 
 import { inputFor } from "./graph.js";
+import { record, replay } from "./recording.js";
 
-/** @import {InferenceSession, Tensor} from "onnxruntime-web" */
+/** @import {Tensor} from "onnxruntime-web" */
 /** @import {Parts} from "./engine.js" */
+/** @import {Recording} from "./recording.js" */
 /** @import {Gpu} from "./device.js" */
 
 const UNCAPTURED = { extra: { gpu_graph_id: "-1" } };
@@ -39,21 +41,38 @@ export function fixedCache({ ort, session, ports, settings }, gpu) {
   }));
   const result = new Float32Array(vocabulary);
 
+  /** @type {Recording | null} */
+  let recording = null;
+  /** @type {GPUCommandBuffer | null} */
+  let nextStep = null;
+
+  /** @param {Recording | null} dispatches to run before the logits are copied out */
+  function encode(dispatches) {
+    const encoder = device.createCommandEncoder();
+    if (dispatches) replay(dispatches, encoder);
+    encoder.copyBufferToBuffer(logits, 0, readback, 0, logits.size);
+    return encoder.finish();
+  }
+
   /**
    * @param {number[]} tokens
    * @param {number} position
    */
   return async (tokens, position) => {
+    const step = tokens.length === 1 ? nextStep : null;
     for (const { port, buffer } of inputs) {
       const { values, dims } = inputFor(port, tokens, position);
       device.queue.writeBuffer(buffer, 0, Int32Array.from(values));
-      feeds[port.name] = ort.Tensor.fromGpuBuffer(buffer, { dataType: "int32", dims });
+      if (!step) feeds[port.name] = ort.Tensor.fromGpuBuffer(buffer, { dataType: "int32", dims });
     }
-    await session.run(feeds, fetches, tokens.length === 1 ? {} : UNCAPTURED);
-    const encoder = device.createCommandEncoder();
-    encoder.copyBufferToBuffer(logits, 0, readback, 0, logits.size);
-    device.queue.submit([encoder.finish()]);
-    await readback.mapAsync(GPUMapMode.READ);
+    if (step) nextStep = null;
+    else if (tokens.length > 1 || !settings.capture) await session.run(feeds, fetches, UNCAPTURED);
+    else recording = await record(device, () => session.run(feeds, fetches));
+    device.queue.submit([step ?? encode(null)]);
+    const mapped = readback.mapAsync(GPUMapMode.READ);
+    // A step's commands don't depend on its token, so the next are encoded while the GPU runs these.
+    nextStep ??= recording && encode(recording);
+    await mapped;
     result.set(new Float32Array(readback.getMappedRange(), 0, vocabulary));
     readback.unmap();
     return result;

@@ -82,4 +82,4 @@ def _highest(logits: Logits, ids: NDArray[np.intp], count: int) -> NDArray[np.in
     edge = np.partition(values, -count)[-count]
     kept = values > edge
     kept[np.flatnonzero(values == edge)[: count - int(kept.sum())]] = True
-    return ids[kept]
+    return ids.compress(kept)

@@ -41,7 +41,7 @@ class Sampling:
     def updated(self, changes: Mapping[str, Any]) -> "Sampling":
         """A copy with `changes`, which come from a user or a file and are checked here."""
         known = [field.name for field in fields(self)]
-        checked = {}
+        checked: dict[str, Any] = {}
         for name, value in changes.items():
             if name not in known:
                 raise TabmindError(f"{name} is not a sampling setting. Use one of: {', '.join(known)}.")
@@ -52,7 +52,7 @@ class Sampling:
 
 def _number(name: str, value: Any) -> Any:
     kind, low, high = _RANGES[name]
-    if isinstance(value, bool) or not isinstance(value, kind | int) or not low <= value <= high:
+    if type(value) not in {kind, int} or not low <= value <= high:
         noun = "a whole number" if kind is int else "a number"
         span = f"of at least {low}" if high == math.inf else f"from {low} to {high}"
         raise TabmindError(f"{name} must be {noun} {span}, not {value!r}.")

@@ -1,0 +1,111 @@
+"""Tabmind and its peers behind one interface, each in a page of the same browser."""
+
+import re
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any
+
+from playwright.sync_api import Page
+
+from tabmind.errors import TabmindError
+from tabmind_bench.hosting import PAGES
+
+PROBE = (PAGES / "probe.js").read_text(encoding="utf-8")
+TAP = (PAGES / "tap.js").read_text(encoding="utf-8")
+# Playwright's own waiting polls at each frame, which would take time from what is measured.
+_POLL_MS = 250
+
+
+@dataclass(frozen=True)
+class Timing:
+    first_token_ms: float
+    later_tokens: int
+    later_ms: float
+
+
+class Contender(ABC):
+    def __init__(self, page: Page) -> None:
+        self.page = page
+        page.set_default_timeout(3_600_000)
+
+    @abstractmethod
+    def new_chat(self) -> None: ...
+
+    @abstractmethod
+    def say(self, text: str, tokens: int, *, sample: bool = False) -> Timing: ...
+
+    def install_probe(self) -> None:
+        self.page.workers[0].evaluate(PROBE)
+
+    def skip_dispatches(self, skip: bool) -> None:
+        self.page.workers[0].evaluate("skip => { probe.skipDispatches = skip }", skip)
+
+    def last_step(self) -> dict[str, int]:
+        return dict(self.page.workers[0].evaluate("probe.lastStep"))
+
+
+class Tabmind(Contender):
+    """The real page, used as a person uses it."""
+
+    def __init__(self, page: Page, url: str) -> None:
+        super().__init__(page)
+        self.input_tokens = 0
+        page.add_init_script(TAP)
+        page.goto(url)
+        page.get_by_role("button", name=re.compile("^Load ")).click()
+        page.locator("#backend:visible, #load-problem:visible").wait_for()
+        if problem := page.text_content("#load-problem"):
+            raise TabmindError(problem)
+        self.backend = page.inner_text("#backend")
+
+    def new_chat(self) -> None:
+        self.page.get_by_role("button", name="New chat").click()
+        self.page.locator("article").first.wait_for(state="detached")
+
+    def say(self, text: str, tokens: int, *, sample: bool = False) -> Timing:
+        sampling = {
+            "temperature": int(sample),
+            "top_p": 0.95,
+            "top_k": 0,
+            "repetition_penalty": 1,
+            "max_tokens": tokens,
+        }
+        store = "sampling => { tap.end = null; localStorage['tabmind-settings'] = JSON.stringify({sampling}) }"
+        self.page.evaluate(store, sampling)
+        self.page.get_by_role("textbox", name="Message").fill(text)
+        self.page.keyboard.press("Enter")
+        tap = self.page.wait_for_function("() => tap.end && tap", polling=_POLL_MS).json_value()
+        if "error" in tap["end"]:
+            raise TabmindError(tap["end"]["error"])
+        stats = tap["end"]["stats"]
+        self.input_tokens, later = stats["input_tokens"], stats["output_tokens"] - 1
+        first = tap["firstText"] - tap["asked"] if tap["firstText"] else 1000 * stats["first_token_seconds"]
+        return Timing(first, later, later and 1000 * later / stats["tokens_per_second"])
+
+
+class Peer(Contender):
+    """A page module with an `ask` function. `say` hands the peer its cache, where it has to be handed one."""
+
+    def __init__(self, page: Page, url: str, module: str) -> None:
+        super().__init__(page)
+        self._module = url + module
+        self._messages: list[dict[str, str]] = []
+        page.goto(url)
+
+    def new_chat(self) -> None:
+        self._messages = []
+
+    def say(self, text: str, tokens: int, *, sample: bool = False) -> Timing:
+        answer = self._ask(text, tokens, sample, "kept" if self._messages else "new")
+        self._messages += [{"role": "user", "content": text}, {"role": "assistant", "content": answer["text"]}]
+        times = answer["times"]
+        return Timing(times[0], len(times) - 1, times[-1] - times[0])
+
+    def first_token_ms_without_cache(self, text: str) -> float:
+        return float(self._ask(text, 1, False, "none")["times"][0])
+
+    def _ask(self, text: str, tokens: int, sample: bool, cache: str) -> Any:
+        messages = [*self._messages, {"role": "user", "content": text}]
+        question = {"messages": messages, "tokens": tokens, "sample": sample, "cache": cache}
+        call = "async ([module, question]) => (await import(module)).ask(question)"
+        return self.page.evaluate(call, [self._module, question])
