@@ -9,7 +9,7 @@ from torch import Tensor
 from tabmind_export.source import operators
 from tabmind_export.source.network import Layer, Network
 from tabmind_export.source.operators import stored
-from tabmind_export.source.tensors import Tensors
+from tabmind_export.source.tensors import EMBEDDING, Tensors
 
 
 class FusedDecoder:
@@ -50,20 +50,19 @@ class FusedDecoder:
 
     def _embed(self, input_ids: Tensor) -> Tensor:
         pieces = [
-            operators.gather_4bit(stored(part.packed), input_ids, stored(f"{part.scales}_3d"), part.columns, part.block)
-            for part in self._tensors.parts["model.embed_tokens"]
+            operators.gather_4bit(stored(part.packed), input_ids, stored(part.lookup_scales), part.columns, part.block)
+            for part in self._tensors.parts[EMBEDDING]
         ]
         return torch.cat(pieces, dim=2) if len(pieces) > 1 else pieces[0]
 
     def _project(self, name: str, x: Tensor) -> Tensor:
         parts = self._tensors.parts[name]
         pieces = x.split([part.columns for part in parts], dim=2) if len(parts) > 1 else [x]
-        terms = [
-            operators.matmul_4bit(piece, stored(part.packed), stored(part.scales), part.rows, part.columns)
-            for piece, part in zip(pieces, parts, strict=True)
-        ]
-        if f"{name}.bias" in self._tensors.arrays:
-            terms.append(stored(f"{name}.bias"))
+        bias = stored(f"{name}.bias") if f"{name}.bias" in self._tensors.arrays else None
+        terms: list[Tensor] = []
+        for piece, part in zip(pieces, parts, strict=True):
+            weights = stored(part.packed), stored(part.scales)
+            terms.append(operators.matmul_4bit(piece, *weights, None if terms else bias, part.rows, part.columns))
         return reduce(torch.add, terms)
 
     def _project_qkv(self, name: str, layer: Layer, x: Tensor) -> list[Tensor | None]:

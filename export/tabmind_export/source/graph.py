@@ -12,7 +12,7 @@ from tabmind_export.source.fused import FusedDecoder
 from tabmind_export.source.network import Network
 from tabmind_export.source.onnx_config import FusedOnnxConfig
 from tabmind_export.source.operators import STORED, STORED_DOMAIN
-from tabmind_export.source.tensors import Tensors
+from tabmind_export.source.tensors import EMBEDDING, Tensors
 
 
 def write_graph(network: Network, matrices: Matrices, folder: Path, graph: str, max_bytes: int) -> list[str]:
@@ -39,10 +39,10 @@ def write_graph(network: Network, matrices: Matrices, folder: Path, graph: str, 
 def _link_tensors(model: onnx.ModelProto, tensors: Tensors, shards: ShardWriter) -> None:
     """Replace placeholder and constant nodes with initializers."""
     initializers = {name: shards.add(name, array) for name, array in tensors.arrays.items()}
-    for alias, name in tensors.aliases.items():
-        original = initializers[name]
-        initializers[alias] = onnx.TensorProto(
-            name=alias,
+    for part in tensors.parts[EMBEDDING]:
+        original = initializers[part.scales]
+        initializers[part.lookup_scales] = onnx.TensorProto(
+            name=part.lookup_scales,
             dims=[*original.dims, 1],
             data_type=original.data_type,
             data_location=original.data_location,

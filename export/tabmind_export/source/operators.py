@@ -43,7 +43,7 @@ def _omitted(g: Any) -> Any:
 
 
 def _node(op: str, inputs: Sequence[Tensor | None], shapes: list[Sequence[int]], **attributes: Any) -> list[Tensor]:
-    return list(_Node.apply(op, attributes, shapes, *inputs))
+    return list(_Node.apply(op, attributes, shapes, *inputs))  # type: ignore[no-untyped-call]
 
 
 def _shape(tensor: Tensor) -> list[int]:
@@ -54,9 +54,10 @@ def stored(name: str) -> Tensor:
     return _node(f"{STORED_DOMAIN}::{STORED}", [], [[1]], name=name)[0]
 
 
-def matmul_4bit(x: Tensor, packed: Tensor, scales: Tensor, rows: int, columns: int) -> Tensor:
+def matmul_4bit(x: Tensor, packed: Tensor, scales: Tensor, bias: Tensor | None, rows: int, columns: int) -> Tensor:
+    inputs = [x, packed, scales] if bias is None else [x, packed, scales, None, None, bias]
     attributes = {"K": columns, "N": rows, "bits": 4, "block_size": BLOCK}
-    return _node("com.microsoft::MatMulNBits", [x, packed, scales], [[*_TOKENS, rows]], **attributes)[0]
+    return _node("com.microsoft::MatMulNBits", inputs, [[*_TOKENS, rows]], **attributes)[0]
 
 
 def gather_4bit(packed: Tensor, ids: Tensor, scales: Tensor, columns: int, block: int) -> Tensor:

@@ -13,6 +13,8 @@ from tabmind_export.source.blocks import Matrix
 from tabmind_export.source.calibration import Matrices
 from tabmind_export.source.network import Network, is_tied, rotary_tables
 
+EMBEDDING = "model.embed_tokens"
+
 
 @dataclass(frozen=True)
 class Part:
@@ -24,24 +26,25 @@ class Part:
     columns: int
     block: int
 
+    @property
+    def lookup_scales(self) -> str:
+        """The same stored scales with a last axis of 1, which GatherBlockQuantized needs and MatMulNBits rejects."""
+        return f"{self.scales}_3d"
+
 
 class Tensors:
     def __init__(self, network: Network, matrices: Matrices, max_bytes: int) -> None:
         self.arrays: dict[str, NDArray[Any]] = {}
         self.parts: dict[str, list[Part]] = {}
-        # Arrays that are stored once and seen under a second name, with a last axis of 1.
-        self.aliases: dict[str, str] = {}
         self._max_bytes = max_bytes
 
         self._add_rotary(network)
-        embedding = network.model.embed_tokens
-        self._add_matrix("model.embed_tokens", matrices[embedding])
-        self.aliases = {f"{part.scales}_3d": part.scales for part in self.parts["model.embed_tokens"]}
+        self._add_matrix(EMBEDDING, matrices[network.model.embed_tokens])
         for index, layer in enumerate(network.model.layers):
             self._add_layer(f"model.layers.{index}", layer, matrices)
         self._add("model.norm.weight", network.model.norm.weight)
         if is_tied(network):
-            self.parts["lm_head"] = self.parts["model.embed_tokens"]
+            self.parts["lm_head"] = self.parts[EMBEDDING]
         else:
             self._add_matrix("lm_head", matrices[network.lm_head])
 
