@@ -35,7 +35,11 @@ class Vocabulary:
         self._added_text = {token["id"]: token["content"] for token in added_tokens}
         control = [token for token in added_tokens if token.get("special") or _MARKUP.fullmatch(token["content"])]
         self._control_ids = {token["id"] for token in control if len(token["content"]) > 1}
-        self._added_pattern = re.compile(f"({_any_of(self._added)})")
+        # Tokenizers match these two kinds in turn, which decides between tokens that overlap.
+        self._raw_pattern, self._normalized_pattern = (
+            re.compile(f"({_any_of(t['content'] for t in added_tokens if bool(t.get('normalized')) == normalized)})")
+            for normalized in (False, True)
+        )
         self._control_start = re.compile(f"(?={_any_of(token['content'] for token in control)}).", re.DOTALL)
         self._break = _unguessable()
         self._known: OrderedDict[str, list[int]] = OrderedDict()
@@ -55,7 +59,11 @@ class Vocabulary:
         return self._control_start.sub(lambda match: match[0] + self._break, content)
 
     def encode(self, rendered: str) -> list[int]:
-        parts = self._added_pattern.split(rendered)
+        parts = [  # text and added tokens, by turns
+            piece
+            for index, part in enumerate(self._raw_pattern.split(rendered))
+            for piece in ([part] if index % 2 else self._normalized_pattern.split(part))
+        ]
         ids: list[int] = []
         for index in range(0, len(parts), 2):
             text = parts[index].replace(self._break, "")

@@ -15,6 +15,12 @@ from tabmind_server.models.entries import Config, Entry, InitialMessage
 
 _CATALOGUE = Path(__file__).with_name("catalogue.toml")
 _FILE = "tabmind.toml"
+# What the catalogue knows of one set of files says nothing of another.
+_OUTDATED_BY = {
+    "source": ("revision", "sha256", "facts", "credit"),
+    "revision": ("sha256", "facts"),
+    "sha256": ("facts",),
+}
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
 
@@ -58,12 +64,9 @@ def _overlay(tables: dict[str, Any], user: dict[str, Any], base: Path) -> None:
         built_in = dict(tables["models"].get(name, {}))
         if isinstance(table.get("source"), str):
             table["source"] = resolve_source(table["source"], base)
-        # What the catalogue knows of one source says nothing of another.
-        changed = {key for key in ("source", "revision") if key in table and table[key] != built_in.get(key)}
-        for key in ("revision", "sha256", "facts") if changed else ():
+        changed = {key for key in _OUTDATED_BY if key in table and table[key] != built_in.get(key)}
+        for key in {key for cause in changed for key in _OUTDATED_BY[cause]}:
             built_in.pop(key, None)
-        if "source" in changed:
-            built_in.pop("credit", None)
         if isinstance(table.get("sampling"), dict):
             table["sampling"] = built_in.get("sampling", {}) | table["sampling"]
         tables["models"][name] = built_in | table

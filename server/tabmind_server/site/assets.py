@@ -14,6 +14,7 @@ from tabmind_server.site.python import python_archives
 
 PINS = Path(__file__).with_name("packages.toml")
 _WEB = Path(import_module("tabmind_web").__path__[0])
+_POLICY = "default-src 'self'; script-src 'self' 'wasm-unsafe-eval'; base-uri 'none'; form-action 'none'"
 _SERVICE_WORKER = "service-worker.js"
 
 
@@ -37,7 +38,9 @@ def build_assets(report: Report) -> dict[str, bytes]:
     worker = contents.pop(_SERVICE_WORKER)
     build = {"version": version, "files": {f"{app}/{name}": hashes[name] for name in contents}}
     return {
-        "index.html": jinja2.Template(page, autoescape=True, undefined=jinja2.StrictUndefined).render(app=app).encode(),
+        "index.html": jinja2.Template(page, autoescape=True, undefined=jinja2.StrictUndefined)
+        .render(app=app, policy=_POLICY)
+        .encode(),
         _SERVICE_WORKER: f"const BUILD = {json.dumps(build)};\n".encode() + worker,
         **{f"{app}/{name}": content for name, content in contents.items()},
     }

@@ -1,0 +1,63 @@
+"""The mind's two protocols on native libraries, and answers to compare the page's with."""
+
+import asyncio
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+import tokenizers
+
+from tabmind.loading.shape import Shape
+from tabmind.manifest import TEXT_FILES
+from tabmind.model import Model
+from tabmind.prompt.vocabulary import Vocabulary
+from tabmind_export.folder import read_manifest
+from tabmind_server.native import NativeBackend
+
+
+def run(coroutine):
+    # In a thread, as Playwright keeps an event loop running in this one.
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(asyncio.run, coroutine).result()
+
+
+class _Tokenizer:
+    def __init__(self, spec):
+        self._tokenizer = tokenizers.Tokenizer.from_str(json.dumps(spec))
+
+    def encode(self, text):
+        return self._tokenizer.encode(text, add_special_tokens=False).ids
+
+    def decode(self, ids):
+        return self._tokenizer.decode(ids, skip_special_tokens=False)
+
+
+def vocabulary_of(spec):
+    unused = len(spec["model"]["vocab"]) + len(spec["added_tokens"])
+    return Vocabulary(spec["added_tokens"], unused, lambda added: _Tokenizer(spec | {"added_tokens": added}))
+
+
+def model_of(folder, **replaced):
+    texts = {name: (folder / name).read_text(encoding="utf-8") for name in TEXT_FILES if (folder / name).exists()}
+    return Model(texts | replaced, vocabulary_of(json.loads(texts["tokenizer.json"])))
+
+
+def backend_of(folder):
+    shape = Shape.from_config(json.loads((folder / "config.json").read_bytes()))
+    return NativeBackend(read_manifest(folder), lambda path: folder / path, shape)
+
+
+def greedy_reply(folder, turns, tokens):
+    """The prompt's length and the reply, by transformers' tokenizer and native onnxruntime, with no cache."""
+    from transformers import AutoTokenizer
+
+    tokenizer, backend = AutoTokenizer.from_pretrained(folder), backend_of(folder)
+    turns = [turns] if isinstance(turns, str) else turns
+    messages = [{"role": ("user", "assistant")[index % 2], "content": text} for index, text in enumerate(turns)]
+    prompt = tokenizer.apply_chat_template(messages, add_generation_prompt=True)
+    reply = []
+    while len(reply) < tokens:
+        token = int(run(backend.forward(prompt + reply, 0)).argmax())
+        if token == tokenizer.eos_token_id:
+            break
+        reply.append(token)
+    return len(prompt), tokenizer.decode(reply)
