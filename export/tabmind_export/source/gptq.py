@@ -6,8 +6,8 @@ from torch import Tensor
 from tabmind_export.source.blocks import Matrix, best_scales, nearest_levels
 from tabmind_export.source.support import BLOCK
 
-# Shrinks the inputs' correlations, which a few thousand tokens overstate.
-DAMPING = 0.1
+# Shrinks the inputs' correlations, the more so the fewer tokens there are for each column to estimate them from.
+_DAMPING = 0.4
 _COLUMNS_AT_ONCE = 64
 _ROWS_AT_ONCE = 8192
 _STRIP = 512
@@ -35,12 +35,12 @@ def quantise(weight: Tensor, inputs: Tensor) -> Matrix:
 
 def _damped_second_moments(inputs: Tensor) -> Tensor:
     """Only the lower triangle, which is all that a Cholesky factorisation reads."""
-    columns = inputs.shape[1]
+    tokens, columns = inputs.shape
     moments = inputs.new_zeros(columns, columns)
     for start in range(0, columns, _STRIP):
         moments[start:, start : start + _STRIP] = inputs[:, start:].T @ inputs[:, start : start + _STRIP]
     diagonal = moments.diagonal()
-    diagonal += DAMPING * (diagonal + diagonal.median()) / 2 + 1e-12
+    diagonal += _DAMPING * columns / tokens * (diagonal + diagonal.median()) / 2 + 1e-12
     return moments
 
 
