@@ -3,7 +3,9 @@
 import time
 from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import aclosing
+from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 from tabmind.decoding.cache import PrefixCache
 from tabmind.decoding.detokenizer import Detokenizer
@@ -19,7 +21,7 @@ from tabmind.events import (
     GenerationStart,
     PrefillProgress,
 )
-from tabmind.messages import Message
+from tabmind.messages import Message, Tool
 from tabmind.model import Model
 from tabmind.prompt.fitting import fit
 from tabmind.protocol.scanner import Scanner
@@ -27,6 +29,20 @@ from tabmind.protocol.thought import OPEN, ThoughtSplitter
 from tabmind.stopwatch import Stopwatch
 
 _PROGRESS_SECONDS = 0.25
+
+
+@dataclass(frozen=True)
+class ReplyOptions:
+    thinking: bool = True
+    thinking_budget: int | None = 2048
+    tools: Sequence[Tool] = ()
+    tool_choice: str = "auto"  # or "none", "required", a tool's name
+    json_schema: dict[str, Any] | None = None
+    regex: str | None = None
+    grammar: str | None = None
+
+
+_PLAIN = ReplyOptions()
 
 
 class Chat:
@@ -40,14 +56,14 @@ class Chat:
         self,
         messages: Sequence[Message],
         settings: Sampling,
+        options: ReplyOptions = _PLAIN,
         *,
-        thinking: bool = True,
         cancelled: Callable[[], bool] = lambda: False,
     ) -> AsyncGenerator[Event]:
         model, capacity = self.model, self._cache.backend.capacity
         stopwatch = Stopwatch(capacity)
         room_for_reply = min(settings.max_tokens or capacity, capacity // 4)
-        prompt = fit(messages, partial(model.encode, thinking=thinking), capacity - room_for_reply)
+        prompt = fit(messages, partial(model.encode, thinking=options.thinking), capacity - room_for_reply)
         stopwatch.input_tokens = len(prompt.ids)
         yield GenerationStart(len(prompt.ids), capacity)
         if prompt.dropped_turns:
@@ -86,4 +102,4 @@ class Chat:
         for delta in (*splitter.feed(stops.finish()), *splitter.finish()):
             yield delta
         model.vocabulary.remember(prompt.ids, reply)
-        yield GenerationEnd(reason, stopwatch.stats())
+        yield GenerationEnd(reason, stopwatch.stats(), Message("assistant", model.vocabulary.decode(reply)))

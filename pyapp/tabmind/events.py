@@ -3,12 +3,15 @@
 from dataclasses import dataclass
 from typing import Literal
 
-FinishReason = Literal["stop", "length", "cancelled"]
+from tabmind.messages import Message
+
+FinishReason = Literal["stop", "length", "cancelled", "tool_calls"]
 
 
 @dataclass(frozen=True)
 class ContextTrimmed:
     dropped_turns: int
+    shortened_results: int = 0
 
 
 @dataclass(frozen=True)
@@ -24,13 +27,30 @@ class PrefillProgress:
 
 
 @dataclass(frozen=True)
+class ThinkingStart:
+    pass
+
+
+@dataclass(frozen=True)
 class ThinkingDelta:
     text: str
 
 
 @dataclass(frozen=True)
+class ThinkingEnd:
+    pass
+
+
+@dataclass(frozen=True)
 class TextDelta:
     text: str
+
+
+@dataclass(frozen=True)
+class ToolCallStart:
+    """The model has named a tool. The call is real only if `GenerationEnd` holds it."""
+
+    name: str
 
 
 @dataclass(frozen=True)
@@ -53,8 +73,18 @@ class GenerationProgress:
 class GenerationEnd:
     reason: FinishReason
     stats: Stats
+    message: Message  # has no calls if the reply was cut off
 
 
 Event = (
-    ContextTrimmed | GenerationStart | PrefillProgress | ThinkingDelta | TextDelta | GenerationProgress | GenerationEnd
+    ContextTrimmed
+    | GenerationStart
+    | PrefillProgress
+    | ThinkingStart
+    | ThinkingDelta
+    | ThinkingEnd
+    | TextDelta
+    | ToolCallStart
+    | GenerationProgress
+    | GenerationEnd
 )

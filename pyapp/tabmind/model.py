@@ -25,6 +25,7 @@ class Model:
         source = template_source(texts)
         self._template = ChatTemplate(source, special)
         self.thinks = thinks(source)
+        self.calls_tools = calls_tools(source)
         self.max_context: int = config["max_position_embeddings"]
         self.defaults = _defaults(generation)
         ends = [
@@ -54,6 +55,10 @@ def template_source(texts: Mapping[str, str]) -> str:
 
 def thinks(template: str) -> bool:
     return "<think>" in template
+
+
+def calls_tools(template: str) -> bool:
+    return "<function name=" in template or "<tool_call>" in template
 
 
 def _read(texts: Mapping[str, str], name: str) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from tabmind.browser.loader import Loader, Running, Wishes, plan_for
 from tabmind.browser.notices import Choice, Choices, Loading, Parked, ReplyFailed, Unloaded
 from tabmind.browser.shelf import Record, Shelf, bytes_present, current
 from tabmind.browser.site import Site
+from tabmind.chat import ReplyOptions
 from tabmind.errors import TabmindError
 from tabmind.events import GenerationEnd
 from tabmind.loading.offer import Offer
@@ -165,12 +166,12 @@ class Worker:
             self._tell(Parked(self._wanted[0]))
             if not isinstance(error, Cancelled):
                 raise
-            self._tell(GenerationEnd("cancelled", Stopwatch(0).stats()))
+            self._tell(GenerationEnd("cancelled", Stopwatch(0).stats(), Message("assistant", "")))
             return
         history = [*running.offer.opening(system_prompt), *(Message(**message) for message in messages)]
         settings = running.notice.defaults.updated(sampling)
         try:
-            async for event in running.chat.reply(history, settings, thinking=thinking, cancelled=self._cancelled):
+            async for event in running.chat.reply(history, settings, ReplyOptions(thinking), cancelled=self._cancelled):
                 self._tell(event)
         except JsError as error:
             await self._park()
