@@ -1,0 +1,1 @@
+"""What the model can do. Nothing is imported here, as the sandbox loads `function` alone."""
