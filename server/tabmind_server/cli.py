@@ -58,6 +58,7 @@ def _parser() -> argparse.ArgumentParser:
     repeatable(build, "--variant", "default: all, or q4f16 with --weights-from-hub alone", PRECISIONS)
     build.add_argument("--weights-url", type=_url, metavar="URL", help="write shards to DIR-weights, to be put at URL")
     build.add_argument("--weights-from-hub", action="store_true", help="let the page fetch shards from their source")
+    build.add_argument("--python-packages", action="store_true", help="add pandas and matplotlib for the python tool")
 
     export = command("export", "export a model to q4f16 ONNX", configured=False)
     export.add_argument("model", metavar="MODEL", help="a hub id or a folder with safetensors")

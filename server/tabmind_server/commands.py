@@ -40,8 +40,17 @@ def build(options: Namespace) -> None:
     # The other variants have shards of their own, which the hub doesn't hold.
     precisions = options.variant or (PRECISIONS[:1] if hosting.from_source and not hosting.url else PRECISIONS)
     with progress_bar() as report:
-        build_site(options.out, _models_or_default(options), precisions, hosting, report)
+        build_site(
+            options.out,
+            _models_or_default(options),
+            precisions,
+            hosting,
+            report,
+            python_packages=options.python_packages,
+        )
     print(f"Wrote the site to {options.out}. Put it on any HTTPS host.")
+    if not options.python_packages:
+        print("Its python tool has numpy. --python-packages adds pandas and matplotlib.")
     if hosting.url:
         print(f"Put the contents of {weights_folder(options.out)} at {hosting.url}, with CORS allowed for the site.")
 

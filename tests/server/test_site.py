@@ -9,7 +9,7 @@ from support.servers import ROOT, static_host
 from tabmind.errors import TabmindError
 from tabmind_export.progress import ignore
 from tabmind_server.site import npm, python
-from tabmind_server.site.assets import PINS, build_assets
+from tabmind_server.site.assets import build_assets
 
 
 def own_python(assets):
@@ -30,7 +30,7 @@ def test_without_python_314_the_build_says_so_and_ships_sources(monkeypatch, cap
 
 
 def test_a_package_that_differs_from_its_pin_is_refused(tmp_path, monkeypatch):
-    package = replace(npm.read_pins(PINS)[0], name="thing", version="1.0.0")
+    package = replace(npm.read_pins(npm.PINS)[0], name="thing", version="1.0.0")
     (tmp_path / "thing/-").mkdir(parents=True)
     (tmp_path / "thing/-/thing-1.0.0.tgz").write_bytes(b"something else")
     with static_host(tmp_path) as url:
@@ -41,5 +41,5 @@ def test_a_package_that_differs_from_its_pin_is_refused(tmp_path, monkeypatch):
 
 def test_types_are_checked_against_the_versions_that_ship():
     locked = json.loads((ROOT / "package-lock.json").read_bytes())["packages"]
-    for package in npm.read_pins(PINS):
+    for package in npm.read_pins(npm.PINS):
         assert locked[f"node_modules/{package.name}"]["integrity"] == package.integrity

@@ -20,6 +20,7 @@ from tabmind_server.models.jobs import Jobs
 from tabmind_server.models.offers import listing, offer_of
 from tabmind_server.models.prepare import PULL, TASKS
 from tabmind_server.models.store import StoredModel
+from tabmind_server.site.wheels import Distribution
 
 _FRESH = {"Cache-Control": "no-store"}
 _MANIFESTS = {manifest_name(precision): precision for precision in PRECISIONS}
@@ -28,6 +29,7 @@ _MANIFESTS = {manifest_name(precision): precision for precision in PRECISIONS}
 def create_app(assets: Mapping[str, bytes], models: Sequence[StoredModel]) -> Starlette:
     by_name = {model.name: model for model in models}
     jobs, mirror = Jobs(), Mirror()
+    wheels = Distribution().wheels()
 
     def model_of(request: Request) -> StoredModel:
         if request.path_params["name"] not in by_name:
@@ -59,6 +61,11 @@ def create_app(assets: Mapping[str, bytes], models: Sequence[StoredModel]) -> St
             return await mirror.respond(request, model, file)
         raise HTTPException(404)
 
+    def package(request: Request) -> Response:
+        if wheel := wheels.get(f"packages/{request.path_params['path']}"):
+            return FileResponse(wheel.fetch(), media_type="application/zip")
+        raise HTTPException(404)
+
     @asynccontextmanager
     async def lifespan(app: Starlette) -> AsyncIterator[None]:
         for model in models:
@@ -71,6 +78,7 @@ def create_app(assets: Mapping[str, bytes], models: Sequence[StoredModel]) -> St
         Route("/models.json", list_models),
         Route("/api/models/{name}/{task}", job, methods=["GET", "POST", "DELETE"]),
         Route("/models/{name}/{path:path}", model_file),
+        Route("/packages/{path:path}", package),
         Route("/{path:path}", AppFiles(assets).endpoint),
     ]
     handlers = {TabmindError: _explain}

@@ -10,16 +10,16 @@ import jinja2
 from tabmind_export.progress import Report
 from tabmind_server.site import npm
 from tabmind_server.site.cache import files_in
+from tabmind_server.site.pinned import integrity
 from tabmind_server.site.python import python_archives
+from tabmind_server.site.wheels import Distribution
 
-PINS = Path(__file__).with_name("packages.toml")
 _WEB = Path(import_module("tabmind_web").__path__[0])
-_POLICY = "default-src 'self'; script-src 'self' 'wasm-unsafe-eval'; base-uri 'none'; form-action 'none'"
 _SERVICE_WORKER = "service-worker.js"
 
 
 def build_assets(report: Report) -> dict[str, bytes]:
-    packages = npm.read_pins(PINS)
+    packages = npm.read_pins(npm.PINS)
     paths = {name: path for name, path in files_in(_WEB).items() if path.suffix in {".css", ".js", ".svg"}}
     for package in packages:
         paths |= {f"vendor/{name}": path for name, path in npm.fetch(package, report).items()}
@@ -29,8 +29,9 @@ def build_assets(report: Report) -> dict[str, bytes]:
     contents = {name: path.read_bytes() for name, path in paths.items()}
     credits = "".join(f"{package.name} {package.version} (npm): {package.licence}\n" for package in packages)
     contents["vendor/licences/packages.txt"] = credits.encode()
+    contents["python/packages.json"] = Distribution().catalogue()
     page = (_WEB / "index.html.jinja").read_text(encoding="utf-8")
-    hashes = {name: npm.integrity(content, "sha256") for name, content in contents.items()}
+    hashes = {name: integrity(content, "sha256") for name, content in contents.items()}
 
     # The version is in every path, so a file never changes and a page never mixes two versions.
     version = hashlib.sha256(json.dumps([page, hashes], sort_keys=True).encode()).hexdigest()[:12]
@@ -39,8 +40,26 @@ def build_assets(report: Report) -> dict[str, bytes]:
     build = {"version": version, "files": {f"{app}/{name}": hashes[name] for name in contents}}
     return {
         "index.html": jinja2.Template(page, autoescape=True, undefined=jinja2.StrictUndefined)
-        .render(app=app, policy=_POLICY)
+        .render(app=app, policy=_policy(contents["sandbox/frame.js"]))
         .encode(),
         _SERVICE_WORKER: f"const BUILD = {json.dumps(build)};\n".encode() + worker,
         **{f"{app}/{name}": content for name, content in contents.items()},
     }
+
+
+def _policy(frame_script: bytes) -> str:
+    """The sandbox's frame inherits this. The hash, the blobs and WebAssembly are for it, and it may not navigate."""
+    frame_hash = integrity(frame_script.replace(b"\r\n", b"\n"), "sha256")  # as HTML reads a Windows checkout
+    return "; ".join(
+        [
+            "default-src 'none'",
+            f"script-src 'self' '{frame_hash}' blob: 'wasm-unsafe-eval'",
+            "worker-src 'self' blob:",
+            "style-src 'self'",
+            "img-src 'self' blob:",
+            "connect-src 'self'",
+            "frame-src 'none'",
+            "base-uri 'none'",
+            "form-action 'none'",
+        ]
+    )

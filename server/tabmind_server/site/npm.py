@@ -1,20 +1,18 @@
 """Fetches pinned browser packages without Node."""
 
-import base64
-import hashlib
 import io
 import os
 import tarfile
 import tomllib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-
-import httpx
 
 from tabmind.errors import TabmindError
 from tabmind_export.progress import Progress, Report
 from tabmind_server.site.cache import cached_folder, files_in, write_file
+from tabmind_server.site.pinned import fetch_pinned
 
+PINS = Path(__file__).with_name("packages.toml")
 _PUBLIC_REGISTRY = "https://registry.npmjs.org"
 
 
@@ -25,14 +23,12 @@ class Package:
     integrity: str
     licence: str
     files: dict[str, str]
+    commonjs: dict[str, list[str]] = field(default_factory=dict)
+    replace: dict[str, str] = field(default_factory=dict)
 
 
 def read_pins(path: Path) -> list[Package]:
     return [Package(name, **pin) for name, pin in tomllib.loads(path.read_text(encoding="utf-8"))["npm"].items()]
-
-
-def integrity(content: bytes, algorithm: str) -> str:
-    return f"{algorithm}-{base64.b64encode(hashlib.new(algorithm, content).digest()).decode()}"
 
 
 def fetch(package: Package, report: Report) -> dict[str, Path]:
@@ -43,7 +39,11 @@ def fetch(package: Package, report: Report) -> dict[str, Path]:
             destinations = {f"package/{member}": path for path, member in package.files.items()}
             for member in archive:
                 if member.name in destinations and (file := archive.extractfile(member)):
-                    write_file(folder / destinations.pop(member.name), file.read())
+                    path, content = destinations.pop(member.name), file.read()
+                    for old, new in package.replace.items():
+                        content = content.replace(old.encode(), new.encode())
+                    names = package.commonjs.get(path)
+                    write_file(folder / path, _as_module(content, names) if names else content)
         if destinations:
             raise TabmindError(f"{package.name} {package.version} has no {', '.join(destinations)}.")
 
@@ -54,13 +54,10 @@ def _download(package: Package, report: Report) -> bytes:
     registry = os.environ.get("NPM_CONFIG_REGISTRY", _PUBLIC_REGISTRY).rstrip("/")
     url = f"{registry}/{package.name}/-/{package.name.rpartition('/')[2]}-{package.version}.tgz"
     report(Progress(f"Fetching {package.name} {package.version} (once)"))
-    try:
-        content = httpx.get(url, follow_redirects=True, timeout=120).raise_for_status().content
-    except httpx.HTTPError as error:
-        raise TabmindError(
-            f"Could not fetch {package.name}: {error}\nThe first build needs a connection. "
-            "NPM_CONFIG_REGISTRY names another registry."
-        ) from error
-    if integrity(content, "sha512") != package.integrity:
-        raise TabmindError(f"{package.name} {package.version} does not match its pinned hash, so it was not used.")
-    return content
+    advice = "The first build needs a connection. NPM_CONFIG_REGISTRY names another registry."
+    return fetch_pinned(f"{package.name} {package.version}", url, package.integrity, advice)
+
+
+def _as_module(source: bytes, names: list[str]) -> bytes:
+    exported = f"export const {{ {', '.join(names)} }} = module.exports;"
+    return b"const module = { exports: {} }, { exports } = module;\n" + source + f"\n{exported}\n".encode()

@@ -1,4 +1,4 @@
-"""The page's Python, as three archives: the standard library, numpy and jinja2, and `tabmind`."""
+"""The page's Python, as archives: the standard library, numpy and jinja2, the rest of numpy, and `tabmind`."""
 
 import io
 import logging
@@ -19,7 +19,8 @@ _WHEELS = LOCKS / "pyodide-wheels.txt"
 _PLATFORMS = ("pyemscripten_2026_0_wasm32", "win_amd64")
 # Every visit unpacks the libraries, so they keep only what can run, less the parts of numpy that Tabmind never imports.
 _KEPT = re.compile(r".*\.(py|so)|.*\.dist-info/licenses/[^/]+")
-_UNUSED = re.compile(r"numpy/(.*/)?(tests|_pyinstaller|f2py|fft|polynomial|random|testing)/.*|.*_tests\..*")
+_UNUSED = re.compile(r"numpy/(.*/)?(tests|_examples|_pyinstaller|f2py)/.*|.*_tests\..*")
+_SANDBOX_ONLY = re.compile(r"numpy/(fft|polynomial|random|testing)/.*")
 
 log = logging.getLogger(__name__)
 
@@ -27,9 +28,11 @@ log = logging.getLogger(__name__)
 def python_archives(stdlib: Path, report: Report) -> dict[str, Path]:
     wheels = cached_folder("wheels", _WHEELS.read_bytes(), partial(_download_wheels, report))
     own = files_in(Path(tabmind.__file__).parent)
+    libraries = list(_library_files(wheels))
     sources = {
         "stdlib.zip": stdlib.read_bytes(),
-        "libraries.zip": _zip(_library_files(wheels)),
+        "libraries.zip": _zip(file for file in libraries if not _SANDBOX_ONLY.fullmatch(file[0])),
+        "numpy-rest.zip": _zip(file for file in libraries if _SANDBOX_ONLY.fullmatch(file[0])),
         "tabmind.zip": _zip(
             (f"tabmind/{name}", path.read_bytes()) for name, path in own.items() if path.suffix == ".py"
         ),

@@ -19,6 +19,7 @@ from tabmind_server.models.prepare import KNOWN_ANSWERS, prepare
 from tabmind_server.models.store import StoredModel
 from tabmind_server.site.assets import build_assets
 from tabmind_server.site.cache import write_file
+from tabmind_server.site.wheels import Distribution
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,13 @@ def weights_folder(out: Path) -> Path:
 
 
 def build_site(
-    out: Path, models: Sequence[StoredModel], precisions: Sequence[Precision], hosting: WeightHosting, report: Report
+    out: Path,
+    models: Sequence[StoredModel],
+    precisions: Sequence[Precision],
+    hosting: WeightHosting,
+    report: Report,
+    *,
+    python_packages: bool,
 ) -> None:
     for model in models:
         if hosting.from_source and (isinstance(model.origin, LocalOrigin) or model.facts.kind == "safetensors"):
@@ -47,6 +54,9 @@ def build_site(
         weights = stack.enter_context(staged(weights_folder(out))) if hosting.url else site / "models"
         for path, content in build_assets(report).items():
             write_file(site / path, content)
+        if python_packages:
+            for path, wheel in Distribution().wheels().items():
+                write_file(site / path, wheel.fetch(report).read_bytes())
         offers = [_write_model(model, precisions, site / "models", weights, hosting, report) for model in models]
         write_file(site / "models.json", listing(offers))
 
