@@ -12,18 +12,32 @@ from published import ADOPTABLE, GRAPH, KINDS, write_published
 from rewrite.running import TOKENS, SharedCache, growing_cache_logits, mean_kl
 from tabmind.errors import TabmindError
 from tabmind.manifest import Manifest
-from tabmind_export.folder import describe
+from tabmind_export.folder import describe, read_manifest
 from tabmind_export.progress import ignore
 from tabmind_export.rewrite import external_files
 from tabmind_export.rewrite.adoption import adopt
 from tabmind_export.rewrite.graph import Graph, set_attribute
 from tabmind_export.rewrite.variants import derive
 from tabmind_export.rewrite.weights import byte_size
+from tabmind_export.source.pipeline import export_model
 from tiny_model import write_tiny_source
 
 VARIANTS = ("q4", "cpu")
 # What 8-bit weights cost a model with logits as spread as the tiny one's. A misread matrix gives more than 1.
 CLOSE = 0.02
+
+
+def derived(folder, manifest, precision, report=ignore, **options):
+    """The variant's manifest, and its graph in a folder that holds nothing but what that lists."""
+    out = folder.with_name(precision)
+    out.mkdir()
+    variant = derive(manifest, folder.joinpath, precision, out, report, **options)
+    for file in variant.files:
+        assert (out / file.path).exists() != (file in manifest.files)
+        if file in manifest.files:
+            shutil.copyfile(folder / file.path, out / file.path)
+    assert {describe(out, p.relative_to(out).as_posix()) for p in out.rglob("*.*")} == set(variant.files)
+    return variant, out / variant.graph
 
 
 class Model:
@@ -49,17 +63,8 @@ class Model:
         files = tuple(describe(self.folder, path) for path in paths)
         return Manifest("someone/tiny", "abc", "q4f16", graph, shards, files, published_graph)
 
-    def derive(self, precision, report=ignore, **options):
-        """The variant's manifest, and its graph in a folder that holds nothing but what that lists."""
-        out = self.folder.with_name(precision)
-        out.mkdir()
-        variant = derive(self.manifest, self.folder.joinpath, precision, out, report, **options)
-        for file in variant.files:
-            assert (out / file.path).exists() != (file in self.manifest.files)
-            if file in self.manifest.files:
-                shutil.copyfile(self.folder / file.path, out / file.path)
-        assert {describe(out, p.relative_to(out).as_posix()) for p in out.rglob("*.*")} == set(variant.files)
-        return variant, out / variant.graph
+    def derive(self, precision, **options):
+        return derived(self.folder, self.manifest, precision, **options)
 
     def logits(self):
         return growing_cache_logits(self.folder / GRAPH)
@@ -88,6 +93,16 @@ def test_how_a_prompt_is_chunked_does_not_change_its_logits(tmp_path, kind, prec
     shared = SharedCache(path)
     chunked = np.concatenate([shared.run(TOKENS[:25]), shared.run(TOKENS[25:], past=25)])
     assert mean_kl(growing_cache_logits(path), chunked) < 1e-5
+
+
+@pytest.mark.parametrize("architecture", ["qwen2", "qwen3", "smollm3"])
+def test_the_exporters_own_graphs_have_both_variants(tmp_path, architecture):
+    folder = tmp_path / "q4f16"
+    export_model(str(write_tiny_source(tmp_path / "source", architecture=architecture)), folder, fast=True)
+    manifest = read_manifest(folder)
+    expected = SharedCache(folder / manifest.graph).run(TOKENS)
+    for precision in VARIANTS:
+        assert mean_kl(expected, SharedCache(derived(folder, manifest, precision)[1]).run(TOKENS)) < CLOSE
 
 
 def test_q4_shares_the_packed_weights_and_cpu_needs_no_old_shard(tmp_path):
@@ -163,7 +178,7 @@ def test_other_kinds_of_projection_are_converted(tmp_path, edit, precision):
 
 def test_progress_runs_to_its_total(tmp_path):
     reports = []
-    Model(tmp_path, "genai-latest").derive("cpu", reports.append)
+    Model(tmp_path, "genai-latest").derive("cpu", report=reports.append)
     counted = [report for report in reports if report.total]
     assert counted[0].done < counted[-1].done == counted[-1].total
 
