@@ -25,7 +25,8 @@ const RUNTIMES = {
   shell: {
     modules: [
       ...["diff.js", "fflate.js", "sprintf-js.js", "turndown.js"].map((name) => `vendor/bash/${name}`),
-      ...["sandbox/inside/zlib.js", "vendor/bash/just-bash.js", "sandbox/inside/shell.js"],
+      ...["zlib.js", "meter.js"].map((name) => `sandbox/inside/${name}`),
+      ...["vendor/bash/just-bash.js", "sandbox/inside/shell.js"],
     ],
     binaries: [],
   },

@@ -75,6 +75,7 @@ def _perform(job: dict[str, Any], workspace: Path) -> None:
 def _flush_open_files() -> None:
     """Python never shuts down here, and code often leaves a file open."""
     files: list[Any] = [candidate for candidate in gc.get_objects() if issubclass(type(candidate), _FILES)]
-    for file in [*files, sys.__stdout__, sys.__stderr__]:
+    files += [sys.__stdout__, sys.__stderr__]  # frozen, so not listed
+    for file in files:
         with suppress(OSError, ValueError):
             file.flush()

@@ -40,8 +40,7 @@ def fetch(package: Package, report: Report) -> dict[str, Path]:
             for member in archive:
                 if member.name in destinations and (file := archive.extractfile(member)):
                     path, content = destinations.pop(member.name), file.read()
-                    for old, new in package.replace.items():
-                        content = content.replace(old.encode(), new.encode())
+                    content = _mended(content, package) if path.endswith(".js") else content
                     names = package.commonjs.get(path)
                     write_file(folder / path, _as_module(content, names) if names else content)
         if destinations:
@@ -56,6 +55,14 @@ def _download(package: Package, report: Report) -> bytes:
     report(Progress(f"Fetching {package.name} {package.version} (once)"))
     advice = "The first build needs a connection. NPM_CONFIG_REGISTRY names another registry."
     return fetch_pinned(f"{package.name} {package.version}", url, package.integrity, advice)
+
+
+def _mended(source: bytes, package: Package) -> bytes:
+    for old, new in package.replace.items():
+        if source.count(old.encode()) != 1:
+            raise TabmindError(f"{package.name} {package.version} must hold {old} exactly once, to have it replaced.")
+        source = source.replace(old.encode(), new.encode())
+    return source
 
 
 def _as_module(source: bytes, names: list[str]) -> bytes:

@@ -14,7 +14,7 @@ const SYSTEM = new RegExp(
     "_(abort|dlopen|dlsym|mmap|munmap|msync|tzset|timegm|mktime|localtime|gmtime|setitimer)_js",
     "emscripten_(date_now|get_now(_res)?|get_heap_max|resize_heap|runtime_keepalive_\\w+)",
     "_emscripten_(get_progname|get_now_is_monotonic|lookup_name|system|runtime_keepalive_clear)",
-    "get(addrinfo|nameinfo|protobyname)|(proc_)?exit|random_get|__assert_fail|__call_sighandler",
+    "get(addrinfo|nameinfo|protobyname)|(proc_)?exit|random_get|__assert_fail|__call_sighandler|can_run_sync_js",
   ].join("|")})$`,
 );
 

@@ -4,6 +4,7 @@
 
 import { Bash, getCommandNames, InMemoryFs } from "../../vendor/bash/just-bash.js";
 import { DISK_BYTES, MB, SHELL_HEAP_BYTES, WORKSPACE, WORKSPACE_BYTES } from "../limits.js";
+import { outOfMemory } from "./meter.js";
 
 // html-to-markdown needs a DOM.
 const commands = /** @type {import("just-bash").CommandName[]} */ (
@@ -20,14 +21,13 @@ export async function start() {
     put: (path, content) => fs.writeFileSync(`${WORKSPACE}/${path}`, content),
     async run(job, print) {
       if (job.kind !== "bash") throw new TypeError(`The shell can't run a job of kind ${job.kind}.`);
-      try {
-        const { stdout, stderr, exitCode } = await bash.exec(job.command, { rawScript: true });
-        print(stdout);
-        print(stderr);
-        return { error: exitCode ? `Exit status ${exitCode}` : null };
-      } catch (error) {
-        return { error: `The shell was ended: ${/** @type {Error} */ (error).message}` };
-      }
+      const { stdout, stderr, exitCode } = await bash
+        .exec(job.command, { rawScript: true, signal: outOfMemory })
+        .catch((error) => ({ stdout: "", stderr: `bash: ${error.message}\n`, exitCode: 1 }));
+      print(stdout);
+      print(stderr);
+      if (outOfMemory.aborted) return { error: `The shell's memory limit of ${SHELL_HEAP_BYTES / MB} MB was reached.` };
+      return { error: exitCode ? `Exit status ${exitCode}` : null };
     },
     async *files() {
       for (const path of fs.getAllPaths()) {
