@@ -28,3 +28,6 @@ class Tokenizer(Protocol):
     def encode(self, text: str) -> list[int]: ...
 
     def decode(self, ids: Sequence[int]) -> str: ...
+
+    def pieces(self) -> list[str]:
+        """The keys of the file's `model.vocab`, by id. Only constraints ask for them."""

@@ -3,15 +3,13 @@
 import time
 from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import aclosing
-from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 from tabmind.decoding.cache import PrefixCache
-from tabmind.decoding.detokenizer import Detokenizer
 from tabmind.decoding.loop import generate_tokens
-from tabmind.decoding.sampling import Sampler
+from tabmind.decoding.options import ReplyOptions
 from tabmind.decoding.settings import Sampling
+from tabmind.decoding.writer import Writer
 from tabmind.events import (
     ContextTrimmed,
     Event,
@@ -21,27 +19,14 @@ from tabmind.events import (
     GenerationStart,
     PrefillProgress,
 )
-from tabmind.messages import Message, Tool
+from tabmind.messages import Message
 from tabmind.model import Model
 from tabmind.prompt.fitting import fit
-from tabmind.protocol.scanner import Scanner
-from tabmind.protocol.thought import OPEN, ThoughtSplitter
 from tabmind.stopwatch import Stopwatch
 
+__all__ = ["Chat", "ReplyOptions"]
+
 _PROGRESS_SECONDS = 0.25
-
-
-@dataclass(frozen=True)
-class ReplyOptions:
-    thinking: bool = True
-    thinking_budget: int | None = 2048
-    tools: Sequence[Tool] = ()
-    tool_choice: str = "auto"  # or "none", "required", a tool's name
-    json_schema: dict[str, Any] | None = None
-    regex: str | None = None
-    grammar: str | None = None
-
-
 _PLAIN = ReplyOptions()
 
 
@@ -63,18 +48,18 @@ class Chat:
         model, capacity = self.model, self._cache.backend.capacity
         stopwatch = Stopwatch(capacity)
         room_for_reply = min(settings.max_tokens or capacity, capacity // 4)
-        prompt = fit(messages, partial(model.encode, thinking=options.thinking), capacity - room_for_reply)
+        encode = partial(model.encode, thinking=options.thinking, tools=options.tools)
+        prompt = fit(messages, encode, capacity - room_for_reply)
+        room = min(settings.max_tokens or capacity, capacity - len(prompt.ids))
+        writer = Writer(model, prompt.ids, settings, options, room)
         stopwatch.input_tokens = len(prompt.ids)
         yield GenerationStart(len(prompt.ids), capacity)
-        if prompt.dropped_turns:
-            yield ContextTrimmed(prompt.dropped_turns)
+        if prompt.dropped_turns or prompt.shortened_results:
+            yield ContextTrimmed(prompt.dropped_turns, prompt.shortened_results)
 
-        detokenizer, stops = Detokenizer(model.vocabulary.decode), Scanner(settings.stop)
-        splitter = ThoughtSplitter(in_thought=model.vocabulary.decode(prompt.ids[-8:]).rstrip().endswith(OPEN))
-        reply: list[int] = []
         reason: FinishReason = "length"
         reported = 0.0
-        async with aclosing(generate_tokens(self._cache, prompt.ids, Sampler(settings, prompt.ids))) as steps:
+        async with aclosing(generate_tokens(self._cache, prompt.ids, writer.choose)) as steps:
             async for step in steps:
                 if cancelled():
                     reason = "cancelled"
@@ -84,22 +69,20 @@ class Chat:
                     yield step
                     continue
                 stopwatch.count_token()
-                ended = step in model.stop_ids
-                if not ended:
-                    reply.append(step)
-                scan = stops.feed(detokenizer.finish() if ended else detokenizer.feed(step))
-                for delta in splitter.feed(scan.before):
-                    yield delta
-                if ended or scan.mark:
+                for event in writer.add(step):
+                    yield event
+                if writer.ended:
                     reason = "stop"
                     break
-                if len(reply) == settings.max_tokens:
+                if len(writer.ids) == settings.max_tokens:
                     break
                 if time.perf_counter() - reported > _PROGRESS_SECONDS:
                     reported = time.perf_counter()
                     yield GenerationProgress(stopwatch.stats())
 
-        for delta in (*splitter.feed(stops.finish()), *splitter.finish()):
-            yield delta
-        model.vocabulary.remember(prompt.ids, reply)
-        yield GenerationEnd(reason, stopwatch.stats(), Message("assistant", model.vocabulary.decode(reply)))
+        for event in writer.parser.finish(cut_off=not writer.ended):
+            yield event
+        message = writer.parser.message()
+        if writer.parser.whole and not model.vocabulary.decode(writer.ids[-4:]).endswith("\ufffd"):
+            model.prompts.remember(messages[-1], message, writer.lead + writer.ids)
+        yield GenerationEnd("tool_calls" if message.tool_calls else reason, stopwatch.stats(), message)

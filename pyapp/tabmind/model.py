@@ -6,9 +6,10 @@ from typing import Any
 
 from tabmind.decoding.settings import Sampling
 from tabmind.errors import TabmindError
-from tabmind.messages import Message
-from tabmind.prompt.template import ChatTemplate
+from tabmind.messages import Message, Tool
+from tabmind.prompt.encoder import PromptEncoder
 from tabmind.prompt.vocabulary import Vocabulary
+from tabmind.protocol.dialects import dialect_of
 
 # For a model whose publisher says nothing about sampling.
 _UNSTATED = Sampling(temperature=0.7, top_p=0.9)
@@ -23,7 +24,7 @@ class Model:
         generation = _read(texts, "generation_config.json")
         special = _special_tokens(_read(texts, "special_tokens_map.json") | _read(texts, "tokenizer_config.json"))
         source = template_source(texts)
-        self._template = ChatTemplate(source, special)
+        self.prompts = PromptEncoder(source, special, vocabulary)
         self.thinks = thinks(source)
         self.calls_tools = calls_tools(source)
         self.max_context: int = config["max_position_embeddings"]
@@ -32,16 +33,11 @@ class Model:
             generation.get("eos_token_id", config.get("eos_token_id")),
             vocabulary.id_of(special.get("eos_token", "")),
         ]
-        self.stop_ids = {token for end in ends for token in (end if isinstance(end, list) else [end])} - {None}
+        listed = [token for end in ends for token in (end if isinstance(end, list) else [end])]
+        self.stop_ids: set[int] = {token for token in listed if token is not None}
 
-    def encode(self, messages: Sequence[Message], *, thinking: bool = True) -> list[int]:
-        escape = self.vocabulary.escape
-        entries = [
-            {"role": message.role, "content": escape(message.content)}
-            | ({"reasoning_content": escape(message.reasoning)} if message.reasoning else {})
-            for message in messages
-        ]
-        return self.vocabulary.encode(self._template.render(entries, enable_thinking=thinking))
+    def encode(self, messages: Sequence[Message], *, thinking: bool = True, tools: Sequence[Tool] = ()) -> list[int]:
+        return self.prompts.encode(messages, thinking=thinking, tools=tools)
 
 
 def template_source(texts: Mapping[str, str]) -> str:
@@ -58,7 +54,7 @@ def thinks(template: str) -> bool:
 
 
 def calls_tools(template: str) -> bool:
-    return "<function name=" in template or "<tool_call>" in template
+    return dialect_of(template) is not None
 
 
 def _read(texts: Mapping[str, str], name: str) -> dict[str, Any]:

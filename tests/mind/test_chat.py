@@ -3,68 +3,27 @@
 import hashlib
 from dataclasses import replace
 
-import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from support.reference import model_of, run
+from mind.scripted import GREEDY, Scripted, events, saying, text, user
+from support.reference import model_of
 from tabmind.chat import Chat
 from tabmind.decoding.cache import PrefixCache
 from tabmind.decoding.settings import Sampling
 from tabmind.errors import TabmindError
-from tabmind.events import ContextTrimmed, PrefillProgress, TextDelta, ThinkingDelta
+from tabmind.events import ContextTrimmed, PrefillProgress, ThinkingDelta
 from tabmind.messages import Message
-
-GREEDY = Sampling(temperature=0, max_tokens=6)
-
-
-class Scripted:
-    """Predicts `choose(everything in its cache)`."""
-
-    def __init__(self, choose, capacity=400, can_rewind=True):
-        self.choose, self.capacity, self.can_rewind = choose, capacity, can_rewind
-        self.held, self.ran = [], 0
-
-    async def forward(self, tokens, position):
-        assert position <= len(self.held) and (self.can_rewind or position in {0, len(self.held)})
-        self.held[position:] = tokens
-        assert len(self.held) <= self.capacity
-        self.ran += len(tokens)
-        return np.eye(512, dtype=np.float32)[self.choose(self.held)]
 
 
 def by_hash(held):
     return 70 + hashlib.sha256(repr(held).encode()).digest()[0] % 20
 
 
-def saying(ids):
-    upcoming = iter(ids)
-    return Scripted(lambda held: next(upcoming))
-
-
 @pytest.fixture(scope="module")
 def model(tiny_source):
     return model_of(tiny_source)
-
-
-def events(chat, messages, settings=GREEDY, stop_after=None):
-    seen = []
-
-    async def collect():
-        async for event in chat.reply(messages, settings, cancelled=lambda: len(seen) >= (stop_after or 1e9)):
-            seen.append(event)
-
-    run(collect())
-    return seen
-
-
-def text(seen, kind=TextDelta):
-    return "".join(event.text for event in seen if type(event) is kind)
-
-
-def user(content):
-    return [Message("user", content)]
 
 
 @given(

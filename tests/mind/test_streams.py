@@ -52,11 +52,11 @@ def test_a_scanner_holds_back_only_what_may_start_a_mark():
 @pytest.mark.parametrize(
     ("reply", "in_thought", "expected"),
     [
-        ("<think>\nhm\n</think>\n\nYes.", False, ("hm\n", "Yes.")),
+        ("<think>\nhm\n</think>\n\nYes.", False, ("hm", "Yes.")),
         ("hm</think>\n\n  Yes.", True, ("hm", "  Yes.")),
         ("Write <think> and </think>.", False, ("", "Write <think> and </think>.")),
-        ("cut off </thi", True, ("cut off </thi", "")),
-        ("<thin", False, ("", "<thin")),
+        ("cut off </thi", True, ("cut off ", "")),
+        ("<thin", False, ("", "")),
     ],
 )
 def test_a_thought_is_split_from_the_answer(reply, in_thought, expected):

@@ -23,12 +23,16 @@ def run(coroutine):
 class _Tokenizer:
     def __init__(self, spec):
         self._tokenizer = tokenizers.Tokenizer.from_str(json.dumps(spec))
+        self._vocab = spec["model"]["vocab"]
 
     def encode(self, text):
         return self._tokenizer.encode(text, add_special_tokens=False).ids
 
     def decode(self, ids):
         return self._tokenizer.decode(ids, skip_special_tokens=False)
+
+    def pieces(self):
+        return sorted(self._vocab, key=self._vocab.get)
 
 
 def vocabulary_of(spec):

@@ -10,9 +10,10 @@ export async function readTokenizer(file) {
   const spec = JSON.parse(await file.text());
   /** @type {{id: number}[]} */
   const added = spec.added_tokens;
+  const size = Object.keys(spec.model.vocab).length;
   return {
     addedTokens: JSON.stringify(added),
-    unusedId: Object.keys(spec.model.vocab).length + added.length,
+    unusedId: size + added.length,
     /** @param {string} addedTokens JSON that replaces the file's added tokens */
     build(addedTokens) {
       const tokenizer = new Tokenizer({ ...spec, added_tokens: JSON.parse(addedTokens) }, {});
@@ -26,6 +27,8 @@ export async function readTokenizer(file) {
             ids.filter((id) => tokenizer.id_to_token(id) !== undefined),
             { clean_up_tokenization_spaces: false },
           ),
+        /** JSON, which crosses to Python far quicker than an array of strings. */
+        pieces: () => JSON.stringify(Array.from({ length: size }, (_, id) => tokenizer.id_to_token(id) ?? "")),
       };
     },
   };

@@ -46,10 +46,13 @@ class PageBackend:
 class PageTokenizer:
     def __init__(self, file: JsObject, added_tokens: list[dict[str, Any]]) -> None:
         tokenizer = file.build(json.dumps(added_tokens))
-        self._encode, self._decode = tokenizer.encode, tokenizer.decode
+        self._encode, self._decode, self._pieces = tokenizer.encode, tokenizer.decode, tokenizer.pieces
 
     def encode(self, text: str) -> list[int]:
         return list(self._encode(text).to_memoryview())
 
     def decode(self, ids: Sequence[int]) -> str:
         return str(self._decode(to_js(ids)))
+
+    def pieces(self) -> list[str]:
+        return list(json.loads(self._pieces()))

@@ -5,7 +5,7 @@ The distribution is exact, and the vocabulary is never sorted. Equal logits rank
 
 import math
 import random
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +17,8 @@ from tabmind.errors import TabmindError
 
 _GREEDY_BELOW = 1e-4
 
+Draw = Callable[[Logits], int]
+
 
 class Sampler:
     """Chooses the tokens of one reply."""
@@ -27,13 +29,18 @@ class Sampler:
         self._random = random.Random(settings.seed)
         self._penalties: Penalties | None = None
 
-    def __call__(self, logits: Logits) -> int:
-        if not Penalties.needed(self._settings):
-            return draw(logits, self._settings, self._random)
-        self._penalties = self._penalties or Penalties(self._settings, self._prompt, len(logits))
-        token = draw(self._penalties.apply(logits), self._settings, self._random)
-        self._penalties.record(token)
+    def __call__(self, logits: Logits, choose: Callable[[Logits, Draw], int] | None = None) -> int:
+        """`choose` may draw more than once, and from fewer logits."""
+        if Penalties.needed(self._settings):
+            self._penalties = self._penalties or Penalties(self._settings, self._prompt, len(logits))
+            logits = self._penalties.apply(logits)
+        token = choose(logits, self._draw) if choose else self._draw(logits)
+        if self._penalties:
+            self._penalties.record(token)
         return token
+
+    def _draw(self, logits: Logits) -> int:
+        return draw(logits, self._settings, self._random)
 
 
 def draw(logits: Logits, settings: Sampling, generator: random.Random) -> int:

@@ -1,4 +1,4 @@
-"""Fitting a conversation into the context by dropping its oldest turns."""
+"""Fitting a conversation into the context by dropping its oldest turns, then shortening its oldest tool results."""
 
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
@@ -7,6 +7,7 @@ from functools import cache
 
 from tabmind.errors import TabmindError
 from tabmind.messages import Message
+from tabmind.prompt.shortening import Shortening, shortenings
 
 MAX_MESSAGE_CHARACTERS = 1_000_000
 _REMEDY = "Shorten it, send it in parts, or load the model with a larger context."
@@ -16,6 +17,7 @@ _REMEDY = "Shorten it, send it in parts, or load the model with a larger context
 class Prompt:
     ids: list[int]
     dropped_turns: int
+    shortened_results: int = 0
 
 
 def fit(messages: Sequence[Message], encode: Callable[[Sequence[Message]], list[int]], budget: int) -> Prompt:
@@ -31,23 +33,29 @@ def fit(messages: Sequence[Message], encode: Callable[[Sequence[Message]], list[
         )
 
     @cache
-    def without(turns: int) -> list[int]:
-        return encode([*messages[: starts[0]], *messages[starts[turns] :]])
+    def trimmed(turns: int, shortening: Shortening | None) -> Prompt:
+        kept = shortening.apply(messages, starts[-1]) if shortening else messages
+        shortened = sum(new.content != old.content for new, old in zip(kept, messages, strict=True))
+        return Prompt(encode([*kept[: starts[0]], *kept[starts[turns] :]]), turns, shortened)
 
-    if len(without(0)) <= budget:
-        return Prompt(without(0), 0)
-    cuts = _stable_cuts(messages, starts, step=budget)
-    chosen = bisect_left(cuts, True, key=lambda turns: len(without(turns)) <= budget)
-    if chosen == len(cuts):
+    if len(trimmed(0, None).ids) <= budget:
+        return trimmed(0, None)
+    # From the mildest to the harshest.
+    trims: list[tuple[int, Shortening | None]] = [(turns, None) for turns in _stable_cuts(messages, starts, budget)]
+    if steps := [at for at in range(starts[-1], len(messages)) if messages[at].role == "assistant"]:
+        cuts = [steps[count] for count in _stable_cuts(messages, steps, budget)]
+        trims += [(len(starts) - 1, shortening) for shortening in shortenings(messages, cuts, steps[-1])]
+    chosen = bisect_left(trims, True, key=lambda trim: len(trimmed(*trim).ids) <= budget)
+    if chosen == len(trims):
         raise TabmindError(
-            f"This message is too long: it needs {len(without(cuts[-1])):,} tokens, and the context has room "
-            f"for {budget:,} beside the reply. {_REMEDY}"
+            f"This {'task' if steps else 'message'} is too long: it needs {len(trimmed(*trims[-1]).ids):,} tokens, "
+            f"and the context has room for {budget:,} beside the reply. {_REMEDY}"
         )
-    return Prompt(without(cuts[chosen]), cuts[chosen])
+    return trimmed(*trims[chosen])
 
 
 def _stable_cuts(messages: Sequence[Message], starts: Sequence[int], step: int) -> list[int]:
-    """How many turns may be dropped: one choice every `step` characters, about a quarter of the context.
+    """How many turns or steps may go: one choice every `step` characters, about a quarter of the context.
 
     A cut changes the prompt's start and so costs a whole prefill. These stay put as the conversation grows.
     """

@@ -8,19 +8,21 @@ import re
 import secrets
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import lru_cache
 from itertools import groupby
 from typing import Any
 
 from tabmind.backend import Tokenizer
 
 _REMEMBERED_TOKENS = 1_000_000
+_REMEMBERED_TEXTS = 20_000
 # Qwen marks <think> and <tool_call> as not special, though they steer the model.
 _MARKUP = re.compile(r"<.+>|\[.+\]")
 
 MakeTokenizer = Callable[[list[dict[str, Any]]], Tokenizer]
 
 
-def _unguessable() -> str:
+def unguessable() -> str:
     """Unicode noncharacters, which no text holds and a template's `trim` or `upper` leaves alone."""
     return "".join(chr(0xFDD0 + byte % 32) for byte in secrets.token_bytes(12))
 
@@ -32,7 +34,7 @@ def _any_of(texts: Iterable[str]) -> str:
 class Vocabulary:
     def __init__(self, added_tokens: Sequence[Mapping[str, Any]], unused_id: int, make: MakeTokenizer) -> None:
         self._added = {token["content"]: token for token in added_tokens}
-        self._added_text = {token["id"]: token["content"] for token in added_tokens}
+        self.added_text = {token["id"]: token["content"] for token in added_tokens}
         control = [token for token in added_tokens if token.get("special") or _MARKUP.fullmatch(token["content"])]
         self._control_ids = {token["id"] for token in control if len(token["content"]) > 1}
         # Tokenizers match these two kinds in turn, which decides between tokens that overlap.
@@ -41,12 +43,13 @@ class Vocabulary:
             for normalized in (False, True)
         )
         self._control_start = re.compile(f"(?={_any_of(token['content'] for token in control)}).", re.DOTALL)
-        self._break = _unguessable()
+        self._break = unguessable()
         self._known: OrderedDict[str, list[int]] = OrderedDict()
         self._known_tokens = 0
+        self._text_of = lru_cache(_REMEMBERED_TEXTS)(lambda token: self._decode([token]))
 
         # SentencePiece treats the start of a text specially. The anchor stands for whatever came before.
-        self._anchor = _unguessable()
+        self._anchor = unguessable()
         plain = dict.fromkeys(("single_word", "lstrip", "rstrip", "normalized", "special"), False)
         self._tokenizer = make([{"id": unused_id, "content": self._anchor, **plain}])
         [self._anchor_id] = self._tokenizer.encode(self._anchor)
@@ -58,7 +61,8 @@ class Vocabulary:
         """`content` in a form that `encode` reads as plain text."""
         return self._control_start.sub(lambda match: match[0] + self._break, content)
 
-    def encode(self, rendered: str) -> list[int]:
+    def encode(self, rendered: str, *, continuing: bool = False) -> list[int]:
+        """With `continuing`, other tokens come before these."""
         parts = [  # text and added tokens, by turns
             piece
             for index, part in enumerate(self._raw_pattern.split(rendered))
@@ -73,28 +77,24 @@ class Vocabulary:
             if following and following.get("lstrip"):
                 text = text.rstrip()
             if text:
-                ids += self._encode_inner(text) if index else self._spell_out(self._tokenizer.encode(text))
+                ids += (
+                    self._encode_inner(text) if index or continuing else self._spell_out(self._tokenizer.encode(text))
+                )
             if following:
                 ids.append(following["id"])
         return ids
 
     def decode(self, ids: Sequence[int]) -> str:
-        return "".join(
-            "".join(self._added_text[token] for token in run) if added else self._decode_inner(list(run))
-            for added, run in groupby(ids, self._added_text.__contains__)
-        )
+        return self._text_of(ids[0]) if len(ids) == 1 else self._decode(ids)
 
-    def remember(self, prompt: Sequence[int], reply: Sequence[int]) -> None:
-        """Make `encode` give the ids that the model chose for a reply, which are those in the KV cache."""
-        start = len(prompt)
-        while start and prompt[start - 1] not in self._added_text:
-            start -= 1
-        for added, run in groupby([*prompt[start:], *reply], self._added_text.__contains__):
-            if not added:
-                ids = list(run)
-                text = self._decode_inner(ids)
-                if "\ufffd" not in text:
-                    self._keep(text, ids)
+    def pieces(self) -> list[str]:
+        return self._tokenizer.pieces()
+
+    def _decode(self, ids: Sequence[int]) -> str:
+        return "".join(
+            "".join(self.added_text[token] for token in run) if added else self._decode_inner(list(run))
+            for added, run in groupby(ids, self.added_text.__contains__)
+        )
 
     def _decode_inner(self, ids: list[int]) -> str:
         return self._tokenizer.decode([self._anchor_id, *ids]).removeprefix(self._anchor)
@@ -111,7 +111,7 @@ class Vocabulary:
         return [
             piece
             for token in ids
-            for piece in (self._letters(self._added_text[token]) if token in self._control_ids else [token])
+            for piece in (self._letters(self.added_text[token]) if token in self._control_ids else [token])
         ]
 
     def _letters(self, text: str) -> list[int]:

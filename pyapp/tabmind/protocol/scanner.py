@@ -36,3 +36,33 @@ class Scanner:
     def finish(self) -> str:
         held, self._held = self._held, ""
         return held
+
+
+class Trimmer:
+    """Holds back blank characters until more text follows, as those beside markup belong to it."""
+
+    def __init__(self, blanks: str) -> None:
+        self._blanks = blanks
+        self._held: list[str] = []
+        self._begun = False
+        self._before_markup: str | None = None
+
+    def feed(self, text: str) -> str:
+        body = text.rstrip(self._blanks)
+        if not body:
+            self._held.append(text)
+            return ""
+        passed, self._held = "".join(self._held) + body, [text[len(body) :]]
+        if self._before_markup is not None:
+            words = passed.lstrip(self._blanks)
+            gap = passed[: -len(words)] or self._before_markup
+            passed, self._before_markup = gap + words if self._begun else words, None
+        self._begun = True
+        return passed
+
+    def interrupt(self) -> None:
+        """Markup came here. One gap is kept for it, if there is text on both sides."""
+        self._before_markup, self._held = "".join(self._held) or self._before_markup or "", []
+
+    def finish(self) -> str:
+        return "".join(self._held) if self._before_markup is None else ""
