@@ -11,6 +11,7 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
+PURPOSES = {"test": "test", "bench": "bench", "eval": "bench"}
 
 
 def interpreter(purpose: str) -> Path:
@@ -33,7 +34,7 @@ def main(arguments: list[str]) -> int:
     if not arguments or (arguments[0].startswith("-") and arguments[0] not in {"-h", "--help"}):
         arguments = ["serve", *arguments]
     try:
-        python = str(interpreter(arguments[0] if arguments[0] in {"test", "bench"} else "serve"))
+        python = str(interpreter(PURPOSES.get(arguments[0], "serve")))
     except TabmindError as error:
         sys.exit(str(error))
     if arguments[0] == "test":

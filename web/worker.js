@@ -1,11 +1,14 @@
 /** Boots Python, and lends it what only a browser can do. `tabmind.browser.worker` takes it from there. */
 
+import { answer, call } from "./calls.js";
 import { describeDevice } from "./engine/device.js";
 import { openEngine } from "./engine/engine.js";
 import { GpuLock } from "./engine/gpu-lock.js";
 import { readTokenizer } from "./engine/tokenizer.js";
+import { post } from "./post.js";
 import { download } from "./storage/download.js";
 import * as store from "./storage/models.js";
+import * as workspace from "./storage/workspace.js";
 import { loadPyodide } from "./vendor/pyodide/pyodide.js";
 
 const site = new URL("../../", import.meta.url);
@@ -14,7 +17,18 @@ let waiting = new AbortController();
 
 const host = {
   store: { ...store },
+  workspace: {
+    get: workspace.get,
+    put: workspace.put,
+    /** @param {workspace.Area} area */
+    sizes: async (area) =>
+      JSON.stringify(Object.fromEntries([...(await workspace.entries(area))].map(([key, { size }]) => [key, size]))),
+  },
   readTokenizer,
+  post,
+  /** @type {(name: string, json: string, signal: AbortSignal) => Promise<unknown>} */
+  askPage: (name, json, signal) => call(self, name, JSON.parse(json), signal),
+  newAbortController: () => new AbortController(),
   /** @param {string} json */
   tell: (json) => postMessage(json),
   /** @param {string} path */
@@ -49,7 +63,6 @@ async function fetchArchive(name) {
   return response.arrayBuffer();
 }
 
-/** @returns {Promise<(json: string) => Promise<void>>} */
 async function boot() {
   const [pyodide, ...archives] = await Promise.all([
     loadPyodide({
@@ -60,7 +73,8 @@ async function boot() {
   ]);
   const extractDir = pyodide.runPython("import site; site.getsitepackages()[0]");
   for (const archive of archives) pyodide.unpackArchive(archive, "zip", { extractDir });
-  return pyodide.pyimport("tabmind.browser.worker").Worker(host).handle;
+  const pythonBytes = () => Reflect.get(pyodide, "_module").HEAP8.length;
+  return { worker: pyodide.pyimport("tabmind.browser.worker").Worker({ ...host, pythonBytes }) };
 }
 
 const booted = boot();
@@ -68,7 +82,11 @@ booted.catch(reportError);
 
 /** @param {string} json */
 async function command(json) {
-  await (await booted)(json);
+  await (await booted).worker.handle(json);
 }
 
-addEventListener("message", (event) => command(event.data));
+addEventListener("message", async (event) => {
+  if (typeof event.data === "string") return command(event.data);
+  const { files } = (await booted).worker;
+  answer(event, { change: (entries) => files.change(entries), undo: (id) => files.undo(id), zip: () => files.zip() });
+});

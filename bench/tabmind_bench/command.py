@@ -1,25 +1,51 @@
-"""`tabmind bench`."""
+"""`tabmind bench` and `tabmind eval`."""
 
 import json
 from argparse import Namespace
+from collections.abc import Callable
 from importlib.util import find_spec
+from typing import Any
 
 from tabmind.errors import TabmindError
+from tabmind_bench.browser import find_browser
 from tabmind_server.models.config import choose, load_config
 from tabmind_server.models.store import StoredModel
 from tabmind_server.terminal import progress_bar
 
 
-def bench(options: Namespace) -> None:
+def _model(options: Namespace) -> StoredModel:
+    """Also fails early for what would otherwise be missed only after an export."""
     if not all(map(find_spec, ("gguf", "playwright", "safetensors"))):
-        raise TabmindError('The benchmark needs the bench extra: pip install ".[bench]", or use: python run.py bench')
-    from tabmind_bench import comparison, results
+        raise TabmindError('This needs the bench extra. In a clone, use run.py, or: pip install ".[bench]"')
+    find_browser()
+    return StoredModel(
+        *next(iter(choose(load_config(options.config), [options.model] if options.model else []).items()))
+    )
 
-    [(name, entry)] = choose(load_config(), [options.model]).items()
-    compare = comparison.beside_wllama_on_cpu if options.cpu else comparison.beside_transformers
-    with progress_bar() as report:
-        outcome = compare(StoredModel(name, entry), options.rounds, report)
+
+def _print(options: Namespace, outcome: dict[str, Any], show: Callable[[dict[str, Any]], None]) -> None:
     if options.json:
         print(json.dumps(outcome, indent=1))
     else:
-        results.show(outcome)
+        show(outcome)
+
+
+def bench(options: Namespace) -> None:
+    model = _model(options)
+    from tabmind_bench import comparison, results
+
+    with progress_bar() as report:
+        if options.cpu:
+            outcome = comparison.beside_wllama_on_cpu(model, options.rounds, report)
+        else:
+            outcome = comparison.beside_transformers(model, options.rounds, options.skip, report)
+    _print(options, outcome, results.show)
+
+
+def evaluate(options: Namespace) -> None:
+    model = _model(options)
+    from tabmind_bench.evaluation import scoring, tasks
+
+    with progress_bar() as report:
+        outcome = scoring.score(model, tasks.load_tasks(options.tasks, options.only), report)
+    _print(options, outcome, scoring.show)

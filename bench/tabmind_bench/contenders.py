@@ -1,19 +1,15 @@
 """Tabmind and its peers behind one interface, each in a page of the same browser."""
 
-import re
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any
 
 from playwright.sync_api import Page
 
-from tabmind.errors import TabmindError
+from tabmind_bench.driver import PATIENCE_MS, Driver
 from tabmind_bench.hosting import PAGES
 
 PROBE = (PAGES / "probe.js").read_text(encoding="utf-8")
-TAP = (PAGES / "tap.js").read_text(encoding="utf-8")
-# Playwright's own waiting polls at each frame, which would take time from what is measured.
-_POLL_MS = 250
 
 
 @dataclass(frozen=True)
@@ -26,7 +22,7 @@ class Timing:
 class Contender(ABC):
     def __init__(self, page: Page) -> None:
         self.page = page
-        page.set_default_timeout(3_600_000)
+        page.set_default_timeout(PATIENCE_MS)
 
     @abstractmethod
     def new_chat(self) -> None: ...
@@ -47,36 +43,19 @@ class Contender(ABC):
 class Tabmind(Contender):
     """The real page, used as a person uses it."""
 
-    def __init__(self, page: Page, url: str) -> None:
-        super().__init__(page)
+    def __init__(self, driver: Driver) -> None:
+        super().__init__(driver.page)
+        self.driver = driver
         self.input_tokens = 0
-        page.add_init_script(TAP)
-        page.goto(url)
-        page.get_by_role("button", name=re.compile("^Load ")).click()
-        page.locator("#backend:visible, #load-problem:visible").wait_for()
-        if problem := page.text_content("#load-problem"):
-            raise TabmindError(problem)
-        self.backend = page.inner_text("#backend")
 
     def new_chat(self) -> None:
-        self.page.get_by_role("button", name="New chat").click()
-        self.page.locator("article").first.wait_for(state="detached")
+        self.driver.new_chat()
 
     def say(self, text: str, tokens: int, *, sample: bool = False) -> Timing:
-        sampling = {
-            "temperature": int(sample),
-            "top_p": 0.95,
-            "top_k": 0,
-            "repetition_penalty": 1,
-            "max_tokens": tokens,
-        }
-        store = "sampling => { tap.end = null; localStorage['tabmind-settings'] = JSON.stringify({sampling}) }"
-        self.page.evaluate(store, sampling)
-        self.page.get_by_role("textbox", name="Message").fill(text)
-        self.page.keyboard.press("Enter")
-        tap = self.page.wait_for_function("() => tap.end && tap", polling=_POLL_MS).json_value()
-        if "error" in tap["end"]:
-            raise TabmindError(tap["end"]["error"])
+        sampling = {"temperature": int(sample), "top_p": 0.95, "top_k": 0, "repetition_penalty": 1}
+        self.driver.change_settings(sampling=sampling | {"max_tokens": tokens}, tools=False)
+        self.driver.submit(text)
+        tap = self.driver.ending()
         stats = tap["end"]["stats"]
         self.input_tokens, later = stats["input_tokens"], stats["output_tokens"] - 1
         first = tap["firstText"] - tap["asked"] if tap["firstText"] else 1000 * stats["first_token_seconds"]
@@ -106,6 +85,8 @@ class Peer(Contender):
 
     def _ask(self, text: str, tokens: int, sample: bool, cache: str) -> Any:
         messages = [*self._messages, {"role": "user", "content": text}]
-        question = {"messages": messages, "tokens": tokens, "sample": sample, "cache": cache}
-        call = "async ([module, question]) => (await import(module)).ask(question)"
-        return self.page.evaluate(call, [self._module, question])
+        return self.call("ask", {"messages": messages, "tokens": tokens, "sample": sample, "cache": cache})
+
+    def call(self, function: str, value: object) -> Any:
+        script = "async ([module, name, value]) => (await import(module))[name](value)"
+        return self.page.evaluate(script, [self._module, function, value])

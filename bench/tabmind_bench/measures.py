@@ -35,7 +35,7 @@ def _log_book(days: int) -> str:
     return " ".join([*lines, "Sum up this log."])
 
 
-def _turns(pair: Sequence[Contender], rounds: int, step: str, report: Report) -> Iterator[tuple[int, int]]:
+def turns(pair: Sequence[Contender], rounds: int, step: str, report: Report) -> Iterator[tuple[int, int]]:
     """The round and the index of the contender. Round 0 warms up."""
     for number in range(rounds + 1):
         report(Progress(step, number, rounds + 1))
@@ -59,7 +59,7 @@ def _per_token(contender: Contender, story: int, tokens: int, *, sample: bool) -
 def decode(ours: Tabmind, peer: Peer, rounds: int, report: Report, tokens: int = _DECODE_TOKENS) -> Samples:
     pair = ours, peer
     samples: Samples = [], []
-    for number, index in _turns(pair, rounds, "Timing decode", report):
+    for number, index in turns(pair, rounds, "Timing decode", report):
         cost = _per_token(pair[index], number, tokens if number else 6, sample=False)
         if number:
             samples[index].append(cost)
@@ -72,7 +72,7 @@ def host_time(ours: Tabmind, peer: Peer, rounds: int, report: Report) -> Samples
     samples: Samples = [], []
     for contender in pair:
         contender.skip_dispatches(True)
-    for number, index in _turns(pair, rounds, "Timing the host", report):
+    for number, index in turns(pair, rounds, "Timing the host", report):
         cost = _per_token(pair[index], number, _HOST_TOKENS, sample=True)
         if number:
             samples[index].append(cost)
@@ -96,7 +96,7 @@ def followup(ours: Tabmind, peer: Peer, rounds: int, report: Report) -> tuple[Sa
         contender.new_chat()
         contender.say(_log_book(days), 4)
     history = ours.input_tokens
-    for number, index in _turns(pair, rounds, "Timing follow-up questions", report):
+    for number, index in turns(pair, rounds, "Timing follow-up questions", report):
         question = _QUESTIONS[number % len(_QUESTIONS)]
         if number and pair[index] is peer:
             uncached.append(peer.first_token_ms_without_cache(question))

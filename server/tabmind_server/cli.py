@@ -12,6 +12,7 @@ from tabmind.errors import TabmindError
 from tabmind.manifest import PRECISIONS
 
 DEFAULT_PORT = 28227
+_ELSEWHERE = {"bench": ("tabmind_bench.command", "bench"), "eval": ("tabmind_bench.command", "evaluate")}
 _MODEL_HELP = "a catalogue name, a hub id, a URL or a folder"
 
 
@@ -72,11 +73,18 @@ def _parser() -> argparse.ArgumentParser:
     repeatable(pull, "--variant", "derive these too", PRECISIONS)
     command("remove", "delete what this machine keeps of models").add_argument("model", metavar="MODEL", nargs="+")
 
-    bench = command("bench", "measure Tabmind beside its peers in one browser", configured=False)
+    bench = command("bench", "measure Tabmind beside its peers in one browser")
     bench.add_argument("--json", action="store_true", help="print the report as JSON")
     bench.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct", help="hub id or safetensors folder")
     bench.add_argument("--rounds", type=_positive, default=3, help="default: %(default)s")
     bench.add_argument("--cpu", action="store_true", help="measure the CPU path beside wllama instead")
+    repeatable(bench, "--skip", "leave out these long measures", ("followup", "tool_task"))
+
+    evaluate = command("eval", "score a model on small file and data tasks")
+    evaluate.add_argument("--json", action="store_true", help="print the report as JSON")
+    evaluate.add_argument("--model", help=f"{_MODEL_HELP} (default: the default model)")
+    evaluate.add_argument("--tasks", type=Path, metavar="FILE", help="your own tasks, in place of the built-in ones")
+    repeatable(evaluate, "--only", "run only the tasks of these names")
     return parser
 
 
@@ -86,9 +94,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
     logging.getLogger("tabmind_server").setLevel(logging.INFO)
     # So that a terminated command tidies up as an interrupted one does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    module = "tabmind_bench.command" if options.command == "bench" else "tabmind_server.commands"
+    module, function = _ELSEWHERE.get(options.command, ("tabmind_server.commands", options.command))
     try:
-        getattr(importlib.import_module(module), options.command)(options)
+        getattr(importlib.import_module(module), function)(options)
     except (TabmindError, OSError) as error:
         sys.exit(f"tabmind: {error}")
     except KeyboardInterrupt:

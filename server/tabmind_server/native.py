@@ -1,6 +1,7 @@
 """`tabmind.backend.Backend` on native onnxruntime."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -9,6 +10,7 @@ import onnxruntime
 from numpy.typing import NDArray
 
 from tabmind.backend import Logits
+from tabmind.errors import TabmindError
 from tabmind.loading.shape import Shape
 from tabmind.manifest import Manifest
 
@@ -18,6 +20,14 @@ _TYPES = {
     "tensor(float16)": np.float16,
     "tensor(float)": np.float32,
 }
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # onnxruntime's errors share no narrower class
+        raise TabmindError(f"onnxruntime can't run this model's graph: {error}") from error
 
 
 class NativeBackend:
@@ -37,7 +47,8 @@ class NativeBackend:
         if names:
             options.add_external_initializers_from_files_in_memory(names, self._shards, [s.size for s in self._shards])
         graph = locate(manifest.graph).read_bytes()
-        self._session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+        with _explained():
+            self._session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
         ports = self._session.get_inputs()
         empty = (1, shape.num_key_value_heads, 0, shape.head_dim)
         self._cache: dict[str, NDArray[Any]] = {
@@ -61,6 +72,7 @@ class NativeBackend:
         }
         feeds |= {name: past[:, :, :position] for name, past in self._cache.items()}
         presents = [name.replace("past_key_values", "present") for name in self._cache]
-        logits, *cache = self._session.run(["logits", *presents], feeds)
+        with _explained():
+            logits, *cache = self._session.run(["logits", *presents], feeds)
         self._cache = dict(zip(self._cache, cache, strict=True))
         return np.asarray(logits[0, -1], np.float32)

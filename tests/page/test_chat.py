@@ -21,6 +21,11 @@ def test_webgpu_gives_native_tokens_and_the_page_shows_its_readings(app, tiny):
     assert app.text("remark") == ""
 
 
+def test_a_prompt_of_several_chunks_gives_native_tokens(app, tiny):
+    question = " ".join(f"Item {number} is on shelf {number * 7 % 13}." for number in range(20))
+    assert app.say(question, max_tokens=6)["content"] == greedy_reply(tiny, question, 6)[1]
+
+
 def test_a_decode_step_creates_no_buffer_and_no_bind_group(app):
     app.in_worker(PROBE)
     app.say("Other words, to be read anew.", max_tokens=1)
@@ -46,7 +51,7 @@ def test_reuse_and_rollback_give_a_fresh_runs_tokens(app, tiny):
 def test_stop_during_decode_keeps_the_text_and_the_cache(app):
     app.send(QUESTION, max_tokens=3000)
     expect(app.articles.last).to_have_attribute("aria-busy", "true")
-    expect(app.articles.last).not_to_have_text("Thinking")
+    expect(app.articles.last).not_to_have_text("")
     app.page.get_by_role("button", name="Stop").click()
     stopped = app.reply()
     assert stopped["ending"] == "cancelled" and stopped["content"]
@@ -98,7 +103,8 @@ def test_streamed_markdown_equals_whole_markdown_and_is_inert(app):
     text += "<script>x</script> ![i](//x.example/i)\n\n> q\n\nend"
     streamed, whole = app.page.evaluate(
         """async text => {
-          const {MarkdownView} = await import(new URL("markdown.js", document.querySelector("script[type=module]").src));
+          const main = document.querySelector("script[type=module]").src;
+          const {MarkdownView} = await import(new URL("markdown.js", main));
           const [streamed, whole] = [0, 1].map(() => new MarkdownView(document.createElement("div")));
           for (let end = 1; end <= text.length; end++) streamed.grow(text.slice(0, end));
           whole.finish(text);

@@ -82,6 +82,7 @@ def test_firefox_chats(playwright, server, expected):
     if not firefox:
         pytest.skip("Firefox is not installed")
     with playwright.firefox.launch(channel="moz-firefox", executable_path=firefox) as browser:
-        app = App(browser.new_context(), server.url).choose()
+        no_emulation = dict.fromkeys(("color_scheme", "contrast", "forced_colors", "reduced_motion"), "null")
+        app = App(browser.new_context(**no_emulation), server.url).choose()
         app.page.get_by_label("Run on").select_option("cpu")
         assert answer(app.load(backend="CPU · int8")) == expected

@@ -12,8 +12,9 @@ QUESTION = "What is the capital of France?"
 def test_the_readme_command_ends_in_a_real_chat_with_native_tokens(context, home):
     model = "HuggingFaceTB/SmolLM2-135M-Instruct"
     with Server("--model", model, home=home, command=[sys.executable, ROOT / "run.py"]) as server:
-        app = App(context, server.url).load(timeout=900_000)
-        reply = app.say(QUESTION, max_tokens=12)
+        app = App(context, server.url)
+        app.page.set_default_timeout(900_000)
+        reply = app.load().say(QUESTION, max_tokens=12)
     [folder] = home.glob("models/*/*/q4f16")
     assert (reply["stats"]["input_tokens"], reply["content"]) == greedy_reply(folder, QUESTION, 12)
     assert "Paris" in reply["content"] and app.text("remark") == ""

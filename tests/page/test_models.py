@@ -21,13 +21,13 @@ from tabmind_server.models.inspection import PUBLISHED_GRAPH
 QUESTION = "Tell me about the sea."
 
 
-def published_reply(folder, turns):
+def published_reply(folder, turns, tokens=8):
     """What the graph answers as it was published."""
     shards = tuple(f"onnx/{name}" for name in external_files((folder / PUBLISHED_GRAPH).read_bytes()))
     files = tuple(describe(folder, path) for path in (PUBLISHED_GRAPH, *shards))
     write_manifest(folder, Manifest("", None, "q4f16", PUBLISHED_GRAPH, shards, files))
     try:
-        return greedy_reply(folder, turns, 8)[1]
+        return greedy_reply(folder, turns, tokens)[1]
     finally:
         (folder / "manifest.json").unlink()
 
@@ -81,7 +81,8 @@ def test_models_load_switch_eject_and_delete_and_a_refusal_offers_the_others(con
 
         app.choose("genai-latest").page.get_by_label("Context size").select_option("512")
         app.load().new_chat()
-        assert app.say(QUESTION)["content"] == published_reply(latest, QUESTION)
+        # Its eighth token is a near tie.
+        assert app.say(QUESTION, max_tokens=7)["content"] == published_reply(latest, QUESTION, 7)
         assert app.text("remark") == "" and app.text("usage-text").endswith("/ 512")
         app.say("q" * 340)
         expect(app.page.get_by_text("The oldest turn was dropped to fit the context.")).to_be_visible()

@@ -5,6 +5,7 @@ import time
 import psutil
 import pytest
 
+from published import write_published
 from support.servers import Server, tabmind
 
 
@@ -60,3 +61,9 @@ def test_an_unsupported_model_is_refused_before_its_weights(hub, tiny_source, ho
 def test_export_leaves_an_occupied_folder_alone(tiny_source, tiny):
     done = tabmind("export", tiny_source, "--out", tiny)
     assert done.returncode == 1 and "not an empty folder" in done.stderr
+
+
+def test_known_answers_exist_for_a_graph_that_only_gpus_run(home):
+    with Server("--model", write_published(home / "qwen3", "qwen3"), home=home) as server:
+        assert server.finish("qwen3", "known-answers") == {"state": "done"}
+        assert server.http.get("models/qwen3/known-answers.json").json()["answers"]

@@ -1,5 +1,6 @@
 /** Runs a model's graph on onnxruntime-web. This is the page's side of `tabmind.backend.Backend`. */
 
+import "./shader-fix.js";
 import { Gpu, POWER_PREFERENCE } from "./device.js";
 import { fixedCache } from "./fixed-cache.js";
 import { readPorts } from "./graph.js";
@@ -12,6 +13,9 @@ import { growingCache } from "./growing-cache.js";
  * @typedef {{ort: Ort, session: InferenceSession, ports: ReturnType<typeof readPorts>, settings: Settings}} Parts
  */
 
+// A failure inside the runtime can leave it unusable, so each one brings a new copy of it.
+let failures = 0;
+
 /**
  * Only the JSPI build streams weights to the GPU without holding them in memory.
  * @param {boolean} onGpu
@@ -20,7 +24,7 @@ import { growingCache } from "./growing-cache.js";
 async function importRuntime(onGpu) {
   const build = !onGpu ? "wasm" : "Suspending" in WebAssembly ? "jspi" : "webgpu";
   /** @type {Ort} */
-  const ort = await import(new URL(`../vendor/onnxruntime/ort.${build}.min.mjs`, import.meta.url).href);
+  const ort = await import(new URL(`../vendor/onnxruntime/ort.${build}.min.mjs#${failures}`, import.meta.url).href);
   ort.env.wasm.numThreads = !onGpu && crossOriginIsolated ? Math.min(navigator.hardwareConcurrency, 8) : 1;
   if (onGpu) ort.env.webgpu.powerPreference = POWER_PREFERENCE;
   ort.env.logLevel = "error";
@@ -60,11 +64,16 @@ export async function openEngine(graph, shards, settings) {
   let session;
 
   async function close() {
-    try {
-      await session?.release();
-    } finally {
-      gpu?.close();
-    }
+    await session?.release();
+    gpu?.close();
+  }
+
+  /** @param {unknown} error */
+  function abandon(error) {
+    failures++;
+    session = undefined;
+    Promise.resolve(ort.env.webgpu.device).then((device) => device?.destroy());
+    return error;
   }
 
   try {
@@ -85,13 +94,16 @@ export async function openEngine(graph, shards, settings) {
       close,
       /** @type {typeof run} */
       async forward(tokens, position) {
-        const logits = await run(tokens, position);
-        gpu?.throwIfFaulty();
-        return logits;
+        try {
+          const logits = await run(tokens, position);
+          gpu?.throwIfFaulty();
+          return logits;
+        } catch (error) {
+          throw abandon(error);
+        }
       },
     };
   } catch (error) {
-    await close();
-    throw error;
+    throw abandon(error);
   }
 }

@@ -2,19 +2,21 @@
 
 import { openDB } from "../vendor/idb.js";
 
+/** @import {Message, Notices, RunStats, Stats, ToolResult} from "../ui/notices.js" */
 /**
  * @typedef {{id: string, title: string, updated: number, leaf: string}} Conversation
- * @typedef {object} StoredMessage
+ * @typedef {Omit<ToolResult, "message"> & {failed: boolean, undone?: boolean}} Outcome
+ * @typedef {Message & Placement} StoredMessage
+ * @typedef {object} Placement
  * @property {string} id
  * @property {string} conversation
  * @property {string | null} parent the message that this one follows
- * @property {"user" | "assistant"} role
- * @property {string} content
- * @property {string} reasoning
  * @property {number} created
- * @property {"stop" | "length" | "cancelled"} [ending] absent while a reply streams
- * @property {number} [droppedTurns]
- * @property {import("../ui/notices.js").Stats} [stats]
+ * @property {Notices["GenerationEnd"]["reason"]} [ending] absent while a reply streams
+ * @property {Notices["ContextTrimmed"]} [trimmed]
+ * @property {Stats} [stats]
+ * @property {Notices["RunEnd"]} [run] on the last message of a run
+ * @property {Outcome} [outcome] on a tool's message
  */
 
 const opening = openDB("tabmind", 1, {
@@ -56,6 +58,11 @@ export async function save(conversation, messages) {
     ...messages.map((message) => transaction.objectStore("messages").put(message)),
     transaction.done,
   ]);
+}
+
+/** @param {StoredMessage} message one that is stored already */
+export async function update(message) {
+  await (await opening).put("messages", message);
 }
 
 /** @param {string} id */

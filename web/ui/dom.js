@@ -30,3 +30,25 @@ export function make(tag, properties = {}, ...children) {
 export function showProblem(text) {
   byId("problem").textContent = text;
 }
+
+/**
+ * The URL lives only until the image has loaded: opened in a tab of its own, an SVG would run its scripts.
+ * @param {Blob} blob
+ * @param {string} type
+ * @param {string} alt
+ */
+export function imageOf(blob, type, alt) {
+  const image = make("img", { alt, src: URL.createObjectURL(new Blob([blob], { type })) });
+  image.onload = image.onerror = () => URL.revokeObjectURL(image.src);
+  return image;
+}
+
+/**
+ * @param {Blob} blob
+ * @param {string} name
+ */
+export function offerDownload(blob, name) {
+  const href = URL.createObjectURL(new Blob([blob], { type: "application/octet-stream" }));
+  make("a", { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}

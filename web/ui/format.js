@@ -14,3 +14,7 @@ export function duration(seconds) {
 
 /** @param {number} value */
 export const count = (value) => value.toLocaleString("en");
+
+/** @param {number} bytes */
+export const fileSize = (bytes) =>
+  bytes < 1e3 ? `${bytes} B` : bytes < 1e6 ? `${Math.round(bytes / 1e3)} kB` : size(bytes);

@@ -1,5 +1,7 @@
 /** The line to the worker: commands go down it, and notices come up. */
 
+import { answer, call } from "../calls.js";
+
 /** @import {Notices} from "./notices.js" */
 
 /** @type {Map<string, ((notice: never) => void)[]>} */
@@ -24,12 +26,25 @@ export function command(type, fields = {}) {
   worker?.postMessage(JSON.stringify({ type, ...fields }));
 }
 
-/** @param {(cause: string) => void} onCrash */
-export function startWorker(onCrash) {
+/**
+ * @param {"change" | "undo" | "zip"} name a method of `tabmind.browser.files.FilePanel`
+ * @param {unknown} [values]
+ */
+export async function askWorker(name, values) {
+  if (!worker) throw new Error("Tabmind has not started.");
+  return call(worker, name, values);
+}
+
+/**
+ * @param {import("../calls.js").Handlers} handlers what the worker may ask of the page
+ * @param {(cause: string) => void} onCrash
+ */
+export function startWorker(handlers, onCrash) {
   worker = new Worker(new URL("../worker.js", import.meta.url), { type: "module" });
   worker.onerror = (event) => onCrash(event.message || "its files could not be fetched");
-  worker.onmessage = ({ data }) => {
-    const notice = JSON.parse(data);
+  worker.onmessage = (event) => {
+    if (typeof event.data !== "string") return answer(event, handlers);
+    const notice = JSON.parse(event.data);
     for (const listener of listeners.get(notice.type) ?? []) listener(/** @type {never} */ (notice));
   };
 }

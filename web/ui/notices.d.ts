@@ -9,6 +9,39 @@ export interface Stats {
   tokens_per_second: number | null;
 }
 
+export interface RunStats extends Omit<Stats, "capacity"> {
+  context_tokens: number;
+  tool_seconds: number;
+  total_seconds: number;
+  memory_bytes: number | null;
+}
+
+export interface ToolCall {
+  id: string;
+  name: string;
+  arguments: Record<string, unknown>;
+}
+
+export interface Message {
+  role: "user" | "assistant" | "tool";
+  content: string;
+  reasoning: string;
+  tool_calls: ToolCall[];
+  tool_call_id: string;
+}
+
+export interface Change {
+  id: string;
+  files: { path: string; kind: string; diff: string }[];
+}
+
+export interface ToolResult {
+  message: Message;
+  seconds: number;
+  change: Change | null;
+  images: { path: string; media_type: string; base64: string }[];
+}
+
 export interface Choice {
   offer: {
     name: string;
@@ -38,11 +71,17 @@ export interface Notices {
   Parked: { model: string };
   Unloaded: { error: string | null; model: string | null };
   GenerationStart: { input_tokens: number; capacity: number };
-  ContextTrimmed: { dropped_turns: number };
+  ContextTrimmed: { dropped_turns: number; shortened_results: number };
   PrefillProgress: { done: number; total: number };
   ThinkingDelta: { text: string };
   TextDelta: { text: string };
   GenerationProgress: { stats: Stats };
-  GenerationEnd: { reason: "stop" | "length" | "cancelled"; stats: Stats };
+  GenerationEnd: { reason: "stop" | "length" | "cancelled" | "tool_calls"; stats: Stats; message: Message };
+  ToolCallStart: { name: string };
+  ToolCallExecuting: { call: ToolCall };
+  ToolCallCompleted: ToolResult;
+  ToolCallFailed: ToolResult;
+  ToolsLeftOut: { problems: string[] };
+  RunEnd: { reason: "stop" | "length" | "cancelled" | "step_limit"; stats: RunStats };
   ReplyFailed: { error: string };
 }

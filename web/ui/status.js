@@ -4,7 +4,7 @@ import { byId, find } from "./dom.js";
 import { count, duration, size } from "./format.js";
 import { command, on } from "./mind.js";
 
-/** @import {Notices, Stats} from "./notices.js" */
+/** @import {Notices, RunStats, Stats} from "./notices.js" */
 
 const SPEED_WINDOW_MS = 5000;
 const bar = find("loading-bar", HTMLProgressElement);
@@ -50,13 +50,25 @@ function drawMeter() {
   byId("usage-text").textContent = `Context ${count(used)} / ${count(capacity)}`;
 }
 
-/** @param {Stats | undefined} stats of the reply that the conversation ends with */
+/** @param {Stats | RunStats | undefined} stats of the reply that the conversation ends with */
 export function showStats(stats) {
   const { tokens_per_second: speed, first_token_seconds: wait } = stats ?? {};
   const parts = [speed && `${speed.toFixed(1)} tokens/s`, wait && `first token in ${wait.toFixed(2)} s`];
+  const run = stats && "context_tokens" in stats ? stats : null;
   byId("speed").textContent = parts.filter(Boolean).join(" · ");
-  used = stats ? stats.input_tokens + stats.output_tokens : 0;
+  byId("run-stats").textContent = run ? describeRun(run) : "";
+  used = run?.context_tokens ?? (stats ? stats.input_tokens + stats.output_tokens : 0);
   drawMeter();
+}
+
+/** @param {RunStats} run */
+function describeRun(run) {
+  const parts = [
+    `${count(run.input_tokens)} in (${count(run.cached_tokens)} cached), ${count(run.output_tokens)} out`,
+    `${run.total_seconds.toFixed(1)} s${run.tool_seconds ? ` (tools ${run.tool_seconds.toFixed(1)} s)` : ""}`,
+    run.memory_bytes && size(run.memory_bytes),
+  ];
+  return parts.filter(Boolean).join(" · ");
 }
 
 /**

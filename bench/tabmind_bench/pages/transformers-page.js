@@ -1,9 +1,12 @@
 const worker = new Worker(new URL("transformers-worker.js", import.meta.url), { type: "module" });
 
-/** @param {object} question */
-export function ask(question) {
+/**
+ * @param {string} name
+ * @param {unknown} value
+ */
+function call(name, value) {
   document.body.textContent = "";
-  worker.postMessage(question);
+  worker.postMessage({ name, value });
   return new Promise((resolve, reject) => {
     worker.onerror = (event) => reject(new Error(event.message));
     worker.onmessage = ({ data }) => {
@@ -13,3 +16,9 @@ export function ask(question) {
     };
   });
 }
+
+/** @param {object} question */
+export const ask = (question) => call("ask", question);
+
+/** @param {string} text */
+export const encodeReply = (text) => call("encodeReply", text);

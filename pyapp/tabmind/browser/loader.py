@@ -41,6 +41,7 @@ class Running:
     chat: Chat
     engine: JsObject
     notice: Loaded
+    bytes: int  # of the weights and the KV cache
 
 
 class _WrongNumbers(TabmindError):
@@ -94,7 +95,8 @@ class Loader:
         defaults = model.defaults.updated(offer.sampling)
         warning = " ".join(filter(None, ["" if plan.precision == "q4f16" else plan.why, slowdown]))
         notice = Loaded(offer.name, plan.label, warning, plan.context, model.thinks, defaults)
-        return Running(offer, Chat(model, PrefixCache(PageBackend(engine), offer.prefill_batch)), engine, notice)
+        size = manifest.size + plan.context * offer.shape.kv_bytes_per_token(plan.precision)
+        return Running(offer, Chat(model, PrefixCache(PageBackend(engine), offer.prefill_batch)), engine, notice, size)
 
     async def _sizes(self) -> dict[str, int]:
         return await self.shelf.sizes(self.record.offer.name)

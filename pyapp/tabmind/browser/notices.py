@@ -56,4 +56,9 @@ class Unloaded:
 
 @dataclass(frozen=True)
 class ReplyFailed:
-    error: str
+    error: str  # empty if the user cancelled before the reply began
+
+
+@dataclass(frozen=True)
+class ToolsLeftOut:
+    problems: list[str]

@@ -14,7 +14,7 @@ from tabmind.backend import Backend, Logits
 
 FILE = "known-answers.json"
 FORMAT = 1
-_PERIOD = 8
+_PERIOD = 23  # three of them make a prefill of 64, which takes the kernels for long prompts
 _STEPS = 6
 _COMPARED_POSITIONS = 4
 _COMPARED_TOKENS = 4

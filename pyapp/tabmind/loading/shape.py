@@ -7,7 +7,7 @@ from typing import Any
 from tabmind.errors import TabmindError
 from tabmind.manifest import Precision
 
-_WEIGHT_BYTES: dict[Precision, float] = {"q4f16": 0.5 + 2 / 32, "q4": 0.5 + 4 / 32, "cpu": 1.02}
+_WEIGHT_BYTES: dict[Precision, float] = {"q4f16": 0.5 + 2 / 32, "q4": 0.5 + 4 / 32, "cpu": 1.05}
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,15 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_typ
 
 from tabmind.errors import TabmindError
 
-_PLAIN = {str: "string", int: "integer", float: "number", bool: "boolean", NoneType: "null", list: "array", dict: "object"}
+_PLAIN = {
+    str: "string",
+    int: "integer",
+    float: "number",
+    bool: "boolean",
+    NoneType: "null",
+    list: "array",
+    dict: "object",
+}
 _ARGUMENTS_HEADING = re.compile(r"^(?:Args|Arguments|Parameters):\s*$", re.MULTILINE)
 
 
@@ -25,7 +33,9 @@ def describe(function: Callable[..., object], name: str | None = None) -> dict[s
     for key, parameter in inspect.signature(function).parameters.items():
         if key not in hints or parameter.kind not in {parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY}:
             raise TabmindError(f"{key} of {name} must be a named parameter with a type, as in {key}: str.")
-        properties[key] = _schema(hints[key], f"{key} of {name}") | ({"description": notes[key]} if key in notes else {})
+        properties[key] = _schema(hints[key], f"{key} of {name}") | (
+            {"description": notes[key]} if key in notes else {}
+        )
         if parameter.default is parameter.empty:
             required.append(key)
     specification = {"name": name, "description": summary.strip(), "parameters": _object(properties, required)}
@@ -36,6 +46,10 @@ def to_text(result: object) -> str:
     return result if isinstance(result, str) else json.dumps(result, ensure_ascii=False, default=str)
 
 
+def _described(notes: list[str]) -> dict[str, str]:
+    return {"description": " ".join(notes)} if notes else {}
+
+
 def _object(properties: dict[str, Any], required: list[str]) -> dict[str, Any]:
     return {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
 
@@ -43,7 +57,7 @@ def _object(properties: dict[str, Any], required: list[str]) -> dict[str, Any]:
 def _schema(hint: Any, where: str) -> dict[str, Any]:
     origin, arguments = get_origin(hint), get_args(hint)
     if origin is Annotated:
-        return _schema(arguments[0], where) | {"description": note for note in arguments[1:] if isinstance(note, str)}
+        return _schema(arguments[0], where) | _described([note for note in arguments[1:] if isinstance(note, str)])
     if origin is Literal:
         return {"enum": list(arguments)}
     if origin in {Union, UnionType}:

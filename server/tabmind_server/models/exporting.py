@@ -28,9 +28,9 @@ def _installed_here() -> bool:
 def export_cost(shape: Shape) -> ExportCost:
     """Rough figures, fitted to the exports measured in docs/export.md."""
     parameters = shape.parameters
-    seconds = 30 + parameters / 1e6 * 1.2 / min(os.cpu_count() or 1, 8)
+    seconds = 20 + parameters / 1e9 * 330 / min(os.cpu_count() or 1, 8) ** 0.5
     installs_tools = not _installed_here() and not has_tool(_REQUIREMENTS, _LOCK)
-    return ExportCost(2 * parameters, 2 * 10**9 + 2 * parameters, int(seconds), installs_tools)
+    return ExportCost(2 * parameters, int(1.1e9 + 3.7 * parameters), int(seconds), installs_tools)
 
 
 def export(source: str, out: Path, report: Report, *, revision: str | None = None, fast: bool = False) -> Any:

@@ -44,8 +44,9 @@ def _variant(model: StoredModel, precision: Precision) -> Variant:
     estimate = facts.shape.estimated_bytes(precision)
     if facts.size and precision == "q4f16":
         return Variant(facts.size, exact=facts.kind == "tabmind")
-    # A published export may be larger than ours would be, and its variants with it.
-    return Variant(estimate + max((facts.size or 0) - facts.shape.estimated_bytes("q4f16"), 0), exact=False)
+    # A published export may be larger than ours would be, and its q4 variant shares those weights.
+    excess = max((facts.size or 0) - facts.shape.estimated_bytes("q4f16"), 0) if precision == "q4" else 0
+    return Variant(estimate + excess, exact=False)
 
 
 def listing(offers: Iterable[Offer]) -> bytes:

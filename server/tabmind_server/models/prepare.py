@@ -99,9 +99,18 @@ def _record_answers(model: StoredModel, report: Report) -> None:
 
     report(Progress("Working out the known answers"))
     shape = model.facts.shape
-    backend = NativeBackend(model.require_manifest("q4f16"), model.locate, shape)
+
+    def record(precision: Precision) -> str:
+        prepare(model, precision, report)
+        backend = NativeBackend(model.require_manifest(precision), model.locate, shape)
+        return json.dumps(asyncio.run(known_answers.record(backend, shape.vocab_size)))
+
+    try:
+        answers = record("q4f16")
+    except TabmindError:  # some published graphs use attention that only GPUs run
+        answers = record("cpu")
     scratch = model.known_answers.with_suffix(".partial")
-    scratch.write_text(json.dumps(asyncio.run(known_answers.record(backend, shape.vocab_size))), encoding="utf-8")
+    scratch.write_text(answers, encoding="utf-8")
     scratch.replace(model.known_answers)
 
 

@@ -1,0 +1,1 @@
+"""The loop of model steps and tool calls."""
