@@ -10,7 +10,7 @@ import jsonschema
 import numpy as np
 import pytest
 import tokenizers
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from mind.scripted import END, marked_model
@@ -117,6 +117,7 @@ def test_valid_values_can_be_written(schema, values):
 
 @pytest.mark.parametrize("dialect", ["minicpm5", "hermes"])
 @given(some_of(PLAIN) | nested(some_of(PLAIN)))
+@example({"enum": [["</param>"], "</param>"]})
 def test_every_call_that_can_be_written_reads_as_a_valid_one(dialect, schema):
     parameters = {"type": "object", "properties": {"x": schema, "y": {"type": "string"}}, "required": ["x"]}
     tools = [{"type": "function", "function": {"name": "f", "parameters": parameters}}]
@@ -227,6 +228,7 @@ def test_a_grammar_may_be_recursive_and_ambiguous():
         ('root ::= "a" root', "no text can end"),
         (r'root ::= "\q"', "escape"),
         ("root ::= " + "(" * 50, "deep"),
+        ('root ::= "a"' + "+" * 5000, "levels deep"),
     ],
 )
 def test_a_faulty_grammar_is_refused(source, reason):

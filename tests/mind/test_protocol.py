@@ -62,6 +62,7 @@ def parsed(chunks, dialect, in_thought=False):
         ("maybe", "7", "7"),
         ("odd", "1.5", 1.5),
         ("odd", "NaN", "NaN"),
+        pytest.param("a", "[" * 300 + "]" * 300, "[" * 300 + "]" * 300, id="deep"),
         ("unlisted", "7", "7"),
     ],
 )
@@ -93,6 +94,7 @@ def test_a_thought_text_and_several_calls(dialect):
         "Write ``LINE`` for it.",
         "The <tool_call> and <function> tags end in </tool_call> and </function>.",
         '<function name="f"> opens one.',
+        '<tool_call>{"name": "f", "arguments": {"n": NaN}}</tool_call>',
         "<tool_call>{not JSON}</tool_call>",
         "```x``` and a stray ` too",
     ],

@@ -4,13 +4,18 @@ import json
 import re
 import subprocess
 import sys
+from collections import Counter
 from dataclasses import asdict
 
+import numpy as np
 import pytest
 
 from mind.scripted import MARKUP, OWN_TEMPLATES, TEMPLATES, Actor, marked_model, template_named, text, tool, user
 from mind.test_constraints import is_valid
+from tabmind.decoding.constraints import guide
+from tabmind.decoding.options import ReplyOptions
 from tabmind.decoding.settings import Sampling
+from tabmind.decoding.writer import Writer
 from tabmind.errors import TabmindError
 from tabmind.events import ContextTrimmed, GenerationProgress, PrefillProgress, ThinkingDelta
 from tabmind.messages import Message, ToolCall
@@ -125,6 +130,18 @@ def test_a_form_holds_the_answer_and_not_the_thought(actor, temperature):
     pattern = r"\n <think><tool_call>[一-龥]{2} \n"
     assert re.fullmatch(pattern, text(actor.reply("", settings=settings, regex=pattern)))
     assert text(actor.reply("", settings=settings, grammar='root ::= "<"', thinking=False)) == "<"
+
+
+@pytest.mark.parametrize("many", [0, 1000])
+def test_redrawing_keeps_the_odds_between_the_tokens_that_fit(tiny_source, monkeypatch, many):
+    monkeypatch.setattr(guide, "_MANY", many)
+    monkeypatch.setattr(guide, "_SHORTLISTS", (1, 3))
+    model, logits = marked_model(tiny_source, "."), np.full(540, -50, np.float32)
+    a, b, c = ids = [model.vocabulary.encode(letter)[0] for letter in "abc"]
+    logits[[*ids, *model.vocabulary.encode("123")]] = np.log([6, 3, 1, 20, 10, 5])
+    writer = Writer(model, [0], Sampling(seed=0), ReplyOptions(regex="[a-c]"), 10)
+    drawn = Counter(writer.choose(logits) for _ in range(3000))
+    assert {token: count / 3000 for token, count in drawn.items()} == pytest.approx({a: 0.6, b: 0.3, c: 0.1}, abs=0.025)
 
 
 def test_a_form_leaves_room_for_calls(actor):

@@ -9,6 +9,7 @@ from tabmind.decoding.constraints.language import Language, chain
 from tabmind.decoding.constraints.patterns import regex
 from tabmind.decoding.constraints.values import Schemas, Values
 from tabmind.messages import ToolCall
+from tabmind.protocol.arguments import read_json
 from tabmind.protocol.dialects import NAME, Dialect, Escape, Parameters
 
 _OPEN, _CLOSE = "<tool_call>", "</tool_call>"
@@ -17,11 +18,11 @@ _GAP = r"[ \t\r\n]{0,40}"
 
 def _read(text: str, tools: Parameters) -> tuple[str, dict[str, Any]] | None:
     try:
-        call = json.loads(text[len(_OPEN) : -len(_CLOSE)], strict=False)
+        call = read_json(text[len(_OPEN) : -len(_CLOSE)])
         name, arguments = call.get("name"), call.get("arguments") or {}
         if isinstance(arguments, str):
-            arguments = json.loads(arguments, strict=False)
-    except (ValueError, RecursionError):
+            arguments = read_json(arguments)
+    except ValueError:
         return None
     return (name, arguments) if isinstance(name, str) and isinstance(arguments, dict) else None
 

@@ -5,7 +5,6 @@ It only looks like XML: a value is taken as it stands, with its whitespace and w
 
 import json
 import re
-from collections.abc import Callable
 from typing import Any
 
 from tabmind.decoding.constraints.intersection import all_of, pruned
@@ -56,13 +55,15 @@ def _written(value: Any) -> str:
     return text
 
 
-def _value(text: Language, bare_end: str, prune: Callable[[Language], Language] = lambda text: text) -> Language:
+def _value(text: Language, bare_end: str, *, prune: bool = False) -> Language:
     """`text`, bare or in CDATA, and the tag that closes it."""
     bare = without(text, either(chain(regex(_CDATA_START), ANY_TEXT), containing(regex(bare_end))))
     wrapped = without(text, containing(regex(_CDATA_END)))
     if text is not ANY_TEXT:  # the splice is no part of the value, so it would upset a length or a pattern
         wrapped = without(wrapped, containing(_SPLICE))
-    return chain(either(prune(bare), chain(regex(_GAP), _CDATA, prune(wrapped), "]]>", regex(_GAP))), "</param>")
+    if prune:  # where `text` may insist on a closing tag of its own
+        bare, wrapped = pruned(bare), pruned(wrapped)
+    return chain(either(bare, chain(regex(_GAP), _CDATA, wrapped, "]]>", regex(_GAP))), "</param>")
 
 
 def _valid_calls(values: Values, name: str, parameters: Schemas) -> Language:
@@ -73,7 +74,8 @@ def _valid_calls(values: Values, name: str, parameters: Schemas) -> Language:
             value = _value(text, "</param>")
         else:
             others = either(*(values.of_case(case, TYPES - {"string"}) for case in cases))
-            value = either(_value(text, "</param>", pruned), _value(others, "</param>"))
+            listed = any(map(constants, cases))
+            value = either(_value(text, "</param>", prune=True), _value(others, "</param>", prune=listed))
         if isinstance(key, str):
             key = literal(key) if re.fullmatch(NAME, key) else NOTHING
         else:

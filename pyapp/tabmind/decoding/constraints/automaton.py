@@ -4,7 +4,7 @@ from bisect import bisect_right
 
 import numpy as np
 
-from tabmind.decoding.constraints.language import ANY_CHARACTER, END, NOTHING, Language, chain
+from tabmind.decoding.constraints.language import ANY_CHARACTER, END, NOTHING, Language, Span, chain
 from tabmind.decoding.constraints.tokens import Ids, TokenTable
 
 DEAD = 0
@@ -41,14 +41,15 @@ class Automaton:
         return state
 
     def candidates(self, state: int, table: TokenTable) -> list[Ids]:
-        """Groups of the tokens whose first byte may come next."""
-        language, lacking, _, _ = self._places[state]
-        firsts = list(range(0x80, 0xC0)) if lacking else []
-        for (first, end), _ in () if lacking else language.branches():
-            firsts += range(first, min(end, 0x80))
-            if end > 0x80 and 0xC2 not in firsts:
-                firsts += range(0xC2, 0xF5)
-        return [table.by_first_byte[byte] for byte in firsts]
+        """Groups of tokens, among which are all that fit."""
+        groups = []
+        for first, end in self._next_bytes(state):
+            if end - first > 1:
+                groups.append(table.starting(first, end))
+            else:  # half of all tokens start with a space, and few of them fit where JSON allows one
+                seconds = [(-1, 0), *self._next_bytes(self._step(state, first))]
+                groups += [table.continuing(first, *span) for span in seconds]
+        return groups
 
     def fitting(self, state: int, table: TokenTable, ids: Ids) -> Ids:
         """Those of `ids` that lead to a live state. All advance together, a byte a round."""
@@ -73,6 +74,14 @@ class Automaton:
             going = np.flatnonzero(alive & (left > 0))
             ids, rows, left, at = ids.take(going), rows.take(going), left.take(going), at.take(going) + 1
         return np.concatenate(fitted)
+
+    def _next_bytes(self, state: int) -> list[Span]:
+        language, lacking, _, _ = self._places[state]
+        if lacking:
+            return [(0x80, 0xC0)]
+        spans = [span for span, _ in language.branches()]
+        leads = [(0xC2, 0xF5)] if spans and spans[-1][1] > 0x80 else []
+        return [(first, min(end, 0x80)) for first, end in spans if first < 0x80] + leads
 
     def _state(self, place: _Place) -> int:
         state = self._states.setdefault(place, len(self._places))

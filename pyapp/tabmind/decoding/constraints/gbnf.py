@@ -39,11 +39,8 @@ def gbnf(source: str) -> Language:
     bodies: dict[str, Language] = {}
     rules = {name: _Rule(partial(bodies.__getitem__, name), name) for name in words}
     bodies |= {name: _Reader(words[name], rules.__getitem__).rule() for name in words}
-    try:
-        for rule in rules.values():
-            rule.after(0)
-    except RecursionError:
-        _refuse("too many rules or optional parts follow one another")
+    for rule in rules.values():
+        rule.after(0)  # finds left recursion
     return rules["root"]
 
 

@@ -23,7 +23,7 @@ from tabmind.protocol.thought import CLOSE, GAP
 _FREE = -1  # in place of a state, in prose and in the thought
 # Where more tokens than this may fit, striking out the likeliest misfits is quicker than finding all that do.
 _MANY = 4000
-_SHORTLIST = 64
+_SHORTLISTS = (32, 256, 2048)
 _KEPT_MASKS = 64
 
 _tables: WeakKeyDictionary[Model, TokenTable] = WeakKeyDictionary()
@@ -51,13 +51,10 @@ class Guide:
         self._tested = (-1, DEAD)
 
     def choose(self, logits: Logits, draw: Draw) -> int:
-        try:
-            token = draw(logits)
-            if self._fits(token):
-                return token
-            return self._redraw_freely(logits, token, draw) if self._state == _FREE else self._redraw(logits, draw)
-        except RecursionError:
-            raise TabmindError("The reply nests too deep for its grammar. Make the grammar less ambiguous.") from None
+        token = draw(logits)
+        if self._fits(token):
+            return token
+        return self._redraw_freely(logits, token, draw) if self._state == _FREE else self._redraw(logits, draw)
 
     def follow(self, token: int) -> None:
         (tested, state), self._tested = self._tested, (-1, DEAD)
@@ -99,12 +96,12 @@ class Guide:
     def _redraw(self, logits: Logits, draw: Draw) -> int:
         table = token_table(self._model)
         if sum(map(len, self._automaton.candidates(self._state, table))) > _MANY:
-            likeliest = np.argpartition(logits, -_SHORTLIST)[-_SHORTLIST:].tolist()
-            misfits = [token for token in likeliest if not self._fits(token)]
-            if len(misfits) < _SHORTLIST:
-                struck = logits.copy()
+            struck = logits.copy()
+            for count in _SHORTLISTS:
+                likeliest = np.argpartition(logits, -count)[-count:].tolist()
+                misfits = [token for token in likeliest if not self._fits(token)]
                 struck[misfits] = -np.inf
-                if self._fits(token := draw(struck)):
+                if len(misfits) < count and self._fits(token := draw(struck)):
                     return token
         ids = self._allowed(self._state, len(logits))
         token = int(ids[draw(logits.take(ids))]) if len(ids) else _stuck()

@@ -11,6 +11,8 @@ from functools import cached_property
 from itertools import pairwise
 from weakref import WeakValueDictionary
 
+from tabmind.decoding.constraints.stack import nested, release
+
 END = 0x110000  # one past the last code point
 
 Span = tuple[int, int]  # code points from the first up to, but without, the second
@@ -20,21 +22,24 @@ Span = tuple[int, int]  # code points from the first up to, but without, the sec
 class Language:
     _after: dict[int, "Language"] = field(default_factory=dict, init=False)
 
+    def __del__(self) -> None:
+        release(vars(self))
+
     @cached_property
     def complete(self) -> bool:
         """Whether the text may end here."""
-        return self._complete()
+        return nested(self._complete)
 
     @cached_property
     def cuts(self) -> tuple[int, ...]:
         """The code points at which `after` may change."""
-        return self._cuts()
+        return nested(self._cuts)
 
     def after(self, code: int) -> "Language":
         index = bisect_right(self.cuts, code)
         rest = self._after.get(index)
         if rest is None:
-            rest = self._after[index] = self._derive(code)
+            rest = self._after[index] = nested(self._derive, code)
         return rest
 
     def branches(self) -> Iterator[tuple[Span, "Language"]]:

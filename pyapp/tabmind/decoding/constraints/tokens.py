@@ -10,6 +10,7 @@ from tabmind.prompt.vocabulary import Vocabulary
 
 Ids = NDArray[np.int32]
 
+_SECONDS = 257  # what may follow a token's first byte: nothing, or any byte
 _BYTE_PIECE = re.compile(r"<0x([0-9A-Fa-f]{2})>")
 _ROLE_MARK = re.compile(r"<\|.+\|>")
 
@@ -32,9 +33,22 @@ class TokenTable:
         self._bytes = bytes(data)
         self.data = np.frombuffer(self._bytes, np.uint8)
         usable = np.flatnonzero(self.lengths).astype(np.int32)
-        firsts = self.data[self.starts[usable]]
-        edges = np.bincount(firsts, minlength=256).cumsum()[:-1]
-        self.by_first_byte: list[Ids] = np.split(usable[firsts.argsort(kind="stable")], edges)
+        starts = self.starts[usable]
+        seconds = (self.data.take(starts + 1, mode="clip").astype(np.int32) + 1) * (self.lengths[usable] > 1)
+        keys = self.data[starts].astype(np.int32) * _SECONDS + seconds
+        self._sorted: Ids = usable[keys.argsort()]
+        self._edges = np.bincount(keys + 1, minlength=256 * _SECONDS + 1).cumsum()
+
+    def starting(self, first: int, end: int) -> Ids:
+        """The tokens whose first byte is from `first` up to, but without, `end`."""
+        return self._between(first * _SECONDS, end * _SECONDS)
+
+    def continuing(self, byte: int, first: int, end: int) -> Ids:
+        """The same for the second byte of those that start with `byte`. A lone `byte` has -1 for its second."""
+        return self._between(byte * _SECONDS + first + 1, byte * _SECONDS + end + 1)
+
+    def _between(self, first: int, end: int) -> Ids:
+        return self._sorted[self._edges[first] : self._edges[end]]
 
     def bytes_of(self, token: int) -> bytes:
         if token >= len(self.starts):
