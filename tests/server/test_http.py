@@ -2,8 +2,10 @@ import re
 
 import pytest
 
+from support.distribution import stand_in
 from support.servers import Server, tabmind
 from tabmind_export.folder import read_manifest
+from tabmind_server.site.wheels import Distribution
 
 
 @pytest.fixture(scope="module")
@@ -74,3 +76,18 @@ def test_a_busy_port_is_an_error_with_advice(server):
     done = tabmind("serve", "--port", server.http.base_url.port)
     assert done.returncode == 1
     assert re.search(r"in use.*--port", done.stderr) and "Traceback" not in done.stderr
+
+
+def test_only_the_lock_files_wheels_are_mirrored_and_a_changed_one_is_refused(tiny, home, tmp_path):
+    wheels = {wheel.name: wheel for wheel in Distribution().wheels().values()}
+    with (
+        stand_in(tmp_path) as (command, env),
+        Server("--model", tiny, home=home, env=env, command=(*command, "serve")) as server,
+    ):
+        assert server.http.get(wheels["pandas"].path).content == (tmp_path / wheels["pandas"].file).read_bytes()
+        (tmp_path / wheels["pandas"].file).unlink()
+        assert server.http.get(wheels["pandas"].path).status_code == 200
+        (tmp_path / wheels["matplotlib"].file).write_bytes(b"something else")
+        refusal = server.http.get(wheels["matplotlib"].path)
+        assert refusal.status_code == 424 and "pinned hash" in refusal.text
+        assert server.http.get(f"packages/{wheels['pandas'].pyodide}/hashes.json").status_code == 404

@@ -12,13 +12,14 @@ export type Job = { seconds?: number } & (
 export type Result = { output: string; error: string | null; written: Files; deleted: string[] };
 
 /** A runtime's code. Each module imports only those before it, and the last is the entry. */
-export type Kit = { frame: string; loader: string; modules: Map<string, string>; binaries: Map<string, Blob> };
+export type Kit = { frame: string; loader: string; modules: Map<string, string>; binaries: Map<string, ArrayBuffer> };
 
 /** For each module that is not installed: why it can't be had, or null if the page can fetch it. */
 export type Absent = Record<string, string | null>;
 
 export type Order =
-  { type: "install"; archives: Blob[]; modules: string[] } | { type: "run"; job: Job; files: Files; absent: Absent };
+  | { type: "install"; archives: ArrayBuffer[]; modules: string[] }
+  | { type: "run"; job: Job; files: Files; absent: Absent };
 
 /** How a run ended. `needs` names a module to install before the job is run again. */
 export type Ending = { error: string | null; needs?: string };
@@ -29,7 +30,7 @@ export type Report =
   | ({ type: "ended"; written?: Files; deleted?: string[] } & Ending);
 
 export interface Runtime {
-  install?(archives: Blob[], modules: string[]): Promise<void>;
+  install?(archives: ArrayBuffer[], modules: string[]): Promise<void>;
   put(path: string, content: Uint8Array): void;
   run(job: Job, print: (text: string) => void, absent: Absent): Promise<Ending>;
   /** The workspace's regular files, by relative path. */

@@ -24,6 +24,7 @@ const RUNTIMES = {
   },
   shell: {
     modules: [
+      "vendor/hash-wasm.js",
       ...["diff.js", "fflate.js", "sprintf-js.js", "turndown.js"].map((name) => `vendor/bash/${name}`),
       ...["zlib.js", "meter.js"].map((name) => `sandbox/inside/${name}`),
       ...["vendor/bash/just-bash.js", "sandbox/inside/shell.js"],
@@ -48,8 +49,11 @@ async function get(url, options) {
 
 /** @param {string} path */
 const text = async (path) => (await get(new URL(path, app))).text();
-/** @param {string} path */
-const bytes = async (path) => (await get(new URL(path, app))).blob();
+/**
+ * Not a Blob: in Firefox, one that was sent to the sandbox reads as empty once the page has dropped it.
+ * @param {string} path
+ */
+const bytes = async (path) => (await get(new URL(path, app))).arrayBuffer();
 
 /**
  * @param {RuntimeName} name
@@ -58,7 +62,7 @@ const bytes = async (path) => (await get(new URL(path, app))).blob();
 export async function fetchKit(name) {
   const { modules, binaries } = RUNTIMES[name];
   const paths = [...SHARED, ...modules];
-  const [frame, loader, sources, blobs] = await Promise.all([
+  const [frame, loader, sources, contents] = await Promise.all([
     text("sandbox/frame.js"),
     text("sandbox/inside/loader.js"),
     Promise.all(paths.map(text)),
@@ -68,7 +72,7 @@ export async function fetchKit(name) {
     frame,
     loader,
     modules: new Map(paths.map((path, index) => [path, sources[index]])),
-    binaries: new Map(binaries.map((path, index) => [path.replace(/.*\//, ""), blobs[index]])),
+    binaries: new Map(binaries.map((path, index) => [path.replace(/.*\//, ""), contents[index]])),
   };
 }
 
@@ -96,10 +100,10 @@ async function mirrored(path, integrity) {
   const url = new URL(path, site);
   const cache = await caches.open(KEPT_PACKAGES);
   const kept = await cache.match(url);
-  if (kept) return kept.blob();
+  if (kept) return kept.arrayBuffer();
   // Not fetch's own `integrity`, which would hide the server's reason for a refusal.
-  const wheel = await (await get(url, { cache: "no-store" })).blob();
-  const digest = new Uint8Array(await crypto.subtle.digest("SHA-256", await wheel.arrayBuffer()));
+  const wheel = await (await get(url, { cache: "no-store" })).arrayBuffer();
+  const digest = new Uint8Array(await crypto.subtle.digest("SHA-256", wheel));
   if (`sha256-${btoa(String.fromCharCode(...digest))}` !== integrity)
     throw new Error(`${url} does not match its pinned hash`);
   const folder = new URL(".", url).href;

@@ -25,7 +25,8 @@ def preload(*modules: str) -> None:
     """Import packages before the clock starts."""
     importlib.invalidate_caches()
     for module in modules:
-        importlib.import_module(module)
+        with suppress(Exception):  # the code's own import will tell
+            importlib.import_module(module)
 
 
 def leave_javascript() -> None:

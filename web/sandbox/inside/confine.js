@@ -6,6 +6,7 @@ import { DISK_BYTES, PYTHON_HEAP_BYTES } from "../limits.js";
 
 const PAGE_BYTES = 65536;
 const NODE_BYTES = 4096;
+const O_APPEND = 1024;
 const [ENETUNREACH, ENOSPC] = [40, 51];
 // The imports that make up Emscripten's operating system. The others lead to JavaScript's objects or the browser's.
 const SYSTEM = new RegExp(
@@ -60,7 +61,7 @@ export function limitDisk(FS) {
     const original = FS[name];
     FS[name] = (/** @type {unknown[]} */ ...values) => {
       const bytes = Math.max(cost(...values), 0);
-      if (spent + bytes > DISK_BYTES) throw new FS.ErrnoError(ENOSPC);
+      if (!(spent + bytes <= DISK_BYTES)) throw new FS.ErrnoError(ENOSPC);
       spent += bytes;
       return original(...values);
     };
@@ -70,8 +71,7 @@ export function limitDisk(FS) {
   charge("doTruncate", (_stream, node, length) => length - (node.usedBytes ?? 0));
   charge("msync", ({ node }, _buffer, position, length) => position + length - node.usedBytes);
   charge("write", ({ node, flags, position: current }, _buffer, _offset, length, position = current) => {
-    if (FS.isChrdev(node.mode)) return 0;
-    const appends = !FS.isFile(node.mode) || flags & 1024;
-    return appends ? length + Math.max(position - (node.usedBytes ?? position), 0) : position + length - node.usedBytes;
+    if (!FS.isFile(node.mode)) return FS.isChrdev(node.mode) ? 0 : length;
+    return Math.max(position + length - node.usedBytes, flags & O_APPEND ? length : 0);
   });
 }

@@ -12,7 +12,7 @@ const ENDING_BYTES = 65536;
 const [ORDER, ENDING] = ["/lib/order.json", "/lib/ending.json"];
 
 /**
- * @param {Map<string, Blob>} binaries
+ * @param {Map<string, ArrayBuffer>} binaries
  * @returns {Promise<Runtime>}
  */
 export async function start(binaries) {
@@ -37,7 +37,7 @@ export async function start(binaries) {
 
   return {
     async install(archives, modules) {
-      for (const archive of archives) pyodide.unpackArchive(await archive.arrayBuffer(), "zip", { extractDir });
+      for (const archive of archives) pyodide.unpackArchive(archive, "zip", { extractDir });
       main.preload(...modules);
     },
     put(path, content) {
@@ -74,7 +74,7 @@ export async function start(binaries) {
   };
 }
 
-/** @param {Map<string, Blob>} binaries */
+/** @param {Map<string, ArrayBuffer>} binaries */
 async function boot(binaries) {
   limitHeap();
   // Pyodide takes its WebAssembly and its standard library from `fetch` alone.
