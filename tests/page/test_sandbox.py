@@ -145,8 +145,9 @@ while True: hoard.append(to_js(bytes(10**7)))
         (LARGE + 'while true; do a[i++]="${s^^}$i"; done', "memory limit of 256 MB"),
         ("""awk 'BEGIN {s = "x"; for (; i < 23; i++) s = s s; while (1) a[i++] = toupper(s i)}'""", "memory limit"),
         ("""jq -n '[range(99999) | "x" * 8000000 + tostring | ascii_upcase]'""", "memory limit of 256 MB"),
+        (LARGE + "echo $s > /tmp/0; while true; do cat /tmp/0 /tmp/0 /tmp/0 > /tmp/f$((i++)); done", "exceeded"),
     ],
-    ids=["one string", "variables", "array", "awk", "jq"],
+    ids=["one string", "variables", "array", "awk", "jq", "files"],
 )
 def test_bash_is_held_to_its_memory(sandbox, command, told):
     result = sandbox.bash(command)
