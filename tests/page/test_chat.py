@@ -116,13 +116,14 @@ def test_streamed_markdown_equals_whole_markdown_and_is_inert(app):
     assert "<table" in whole and "<script" not in whole and "<img" not in whole
 
 
-def test_a_second_tab_takes_the_gpu_over_and_gives_it_back(app, server):
-    expected = app.say(QUESTION)["content"]
+def test_two_tabs_take_turns_on_the_gpu_and_keep_both_their_replies(app, server, tiny):
+    first = app.say(QUESTION)["content"]
     other = App(app.page.context, server.url)
     expect(other.page.locator("#remark")).to_contain_text("not running in this tab")
-    other.new_chat()
-    assert other.say(QUESTION)["content"] == expected
+    assert other.say("And the sky?")["content"] == greedy_reply(tiny, [QUESTION, first, "And the sky?"], 8)[1]
     expect(app.page.locator("#backend")).to_be_hidden()
+    app.say("And the moon?")
+    expect(other.page.locator("#backend")).to_be_hidden()
+    for tab, question in ((app, "And the moon?"), (other, "And the sky?")):
+        assert [message["content"] for message in tab.stored()[:3]] == [QUESTION, first, question]
     other.page.close()
-    app.new_chat()
-    assert app.say(QUESTION)["content"] == expected

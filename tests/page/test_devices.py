@@ -6,8 +6,10 @@ import pytest
 from playwright.sync_api import expect
 
 from support.app import App
+from support.firefox import PROGRAM, firefox
 from support.reference import greedy_reply
 from support.software_gpu import install_debian
+from tabmind.loading.plan import LABELS
 from tabmind_bench.browser import has_gpu, launch_options
 
 QUESTION = "Tell me about the sea."
@@ -77,12 +79,26 @@ def test_wrong_numbers_step_down_and_the_user_can_overrule(context, server, expe
     assert answer(app) == expected
 
 
-def test_firefox_chats(playwright, server, expected):
-    firefox = shutil.which("firefox") or install_debian("firefox-esr", "firefox-esr")
-    if not firefox:
-        pytest.skip("Firefox is not installed")
-    with playwright.firefox.launch(channel="moz-firefox", executable_path=firefox) as browser:
-        no_emulation = dict.fromkeys(("color_scheme", "contrast", "forced_colors", "reduced_motion"), "null")
-        app = App(browser.new_context(**no_emulation), server.url).choose()
-        app.page.get_by_label("Run on").select_option("cpu")
-        assert answer(app.load(backend="CPU · int8")) == expected
+IN_FIREFOX = """async question => {
+  const find = id => document.getElementById(id);
+  const until = async done => { while (!done()) await new Promise(resolve => setTimeout(resolve, 100)); };
+  localStorage["tabmind-settings"] = JSON.stringify({sampling: {temperature: 0, max_tokens: 4}});
+  await until(() => find("load").checkVisibility() && find("load").textContent);
+  find("load").click();
+  await until(() => find("backend").textContent || find("load-problem").textContent);
+  find("message").value = question;
+  find("send").click();
+  await until(() => !find("send").hidden);
+  const {readMessages} = await import(new URL("../storage/conversations.js", document.scripts[0].src));
+  const reply = (await readMessages(sessionStorage["tabmind-open"])).at(-1);
+  return [find("backend").textContent || find("load-problem").textContent, reply?.content];
+}"""
+
+
+def test_firefox_chats(server, expected, tmp_path):
+    if not install_debian(PROGRAM, PROGRAM):
+        pytest.skip(f"needs {PROGRAM}")
+    with firefox(tmp_path) as page:
+        page.goto(server.url)
+        backend, reply = page.evaluate(IN_FIREFOX, QUESTION)
+    assert backend in LABELS.values() and reply == expected

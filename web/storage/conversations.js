@@ -49,15 +49,20 @@ export async function readMessages(id) {
 
 /**
  * @param {Conversation} conversation
- * @param {StoredMessage[]} messages
+ * @param {StoredMessage[]} messages all of it
+ * @param {number} from the first message that may have changed
+ * @returns {Promise<boolean>} false, with nothing written, if another tab has added to the conversation
  */
-export async function save(conversation, messages) {
+export async function save(conversation, messages, from) {
   const transaction = (await opening).transaction(["conversations", "messages"], "readwrite");
+  const stored = await transaction.objectStore("conversations").get(conversation.id);
+  if (stored && !messages.some(({ id }) => id === stored.leaf)) return false;
   await Promise.all([
     transaction.objectStore("conversations").put(conversation),
-    ...messages.map((message) => transaction.objectStore("messages").put(message)),
+    ...messages.slice(stored ? from : 0).map((message) => transaction.objectStore("messages").put(message)),
     transaction.done,
   ]);
+  return true;
 }
 
 /** @param {StoredMessage} message one that is stored already */

@@ -22,11 +22,15 @@ async function open(id) {
   await Run.current?.ended;
   const messages = id ? await readMessages(id) : [];
   thread = { id: messages.length ? id : crypto.randomUUID(), messages };
-  sessionStorage.setItem(OPEN_KEY, thread.id);
   showProblem("");
   showMessages(messages);
   showEnding();
-  await drawSidebar(thread.id, open);
+  await showListed();
+}
+
+function showListed() {
+  sessionStorage.setItem(OPEN_KEY, thread.id);
+  return drawSidebar(thread.id, open);
 }
 
 function showEnding() {
@@ -66,7 +70,7 @@ function send(text) {
   const before = thread.messages.length;
   if (text) new MessageView(append(thread, { role: "user", content: text }));
   requestReply();
-  const run = new Run(thread, before, () => drawSidebar(thread.id, open));
+  const run = new Run(thread, before, showListed);
   byId("paused").hidden = true;
   showReplying(true);
   scrollToEnd();

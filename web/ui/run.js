@@ -27,6 +27,18 @@ export function append({ id: conversation, messages }, fields) {
   return message;
 }
 
+/**
+ * Makes the thread a conversation of its own, so that what another tab added to the old one is kept too.
+ * @param {Thread} thread
+ */
+function fork(thread) {
+  thread.id = crypto.randomUUID();
+  thread.messages.forEach((message, index) => {
+    const parent = thread.messages[index - 1]?.id ?? null;
+    Object.assign(message, { id: crypto.randomUUID(), conversation: thread.id, parent });
+  });
+}
+
 export class Run {
   /** @type {Run | null} */
   static current = null;
@@ -41,28 +53,33 @@ export class Run {
   /**
    * @param {Thread} thread
    * @param {number} firstNew the index of its first message that is not stored yet
-   * @param {() => void} onFirstSave
+   * @param {() => void} onListed called once the conversation is in the store, under an id that may be new
    */
-  constructor(thread, firstNew, onFirstSave) {
+  constructor(thread, firstNew, onListed) {
     this.thread = thread;
     this.unsaved = firstNew;
-    this.onFirstSave = onFirstSave;
+    this.onListed = onListed;
     this.view = new MessageView(append(thread, { role: "assistant" }), true);
     Run.current = this;
   }
 
   /** Stores the last message, and any before it that are new. */
-  store() {
+  async store() {
     const { id, messages } = this.thread;
     const title = messages[0].content.trim().slice(0, TITLE_LENGTH).replace(/\s+/g, " ").toWellFormed();
     const leaf = messages[messages.length - 1].id;
     const from = this.unsaved;
     this.unsaved = messages.length - 1;
     this.#savedAt = performance.now();
-    return save({ id, title, updated: Date.now(), leaf }, messages.slice(from)).catch((error) => {
+    try {
+      if (await save({ id, title, updated: Date.now(), leaf }, [...messages], from)) return;
+      if (id === this.thread.id) fork(this.thread);
+      await this.store();
+      this.onListed();
+    } catch (error) {
       this.unsaved = Math.min(this.unsaved, from);
       showProblem(`This chat could not be saved (${error}). Copy what you need, and free some disk space.`);
-    });
+    }
   }
 
   beginStep() {
@@ -70,7 +87,7 @@ export class Run {
       this.view.finish();
       this.view = new MessageView(append(this.thread, { role: "assistant" }), true);
     }
-    this.store().then(this.accepted ? null : this.onFirstSave);
+    this.store().then(this.accepted ? null : this.onListed);
     this.accepted = true;
   }
 

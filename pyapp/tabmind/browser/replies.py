@@ -14,6 +14,7 @@ from tabmind.browser.notices import ToolsLeftOut
 from tabmind.chat import ReplyOptions
 from tabmind.errors import TabmindError
 from tabmind.messages import Message, ToolCall
+from tabmind.protocol.arguments import read_json
 from tabmind.tools import mcp
 from tabmind.tools.code import Ran
 from tabmind.tools.tool import Tool
@@ -92,6 +93,6 @@ class Replies:
 
 def _form(kind: str, text: str) -> dict[str, Any]:
     try:
-        return {kind: json.loads(text) if kind == "json_schema" else text} if kind else {}
-    except (ValueError, RecursionError) as error:
+        return {kind: read_json(text) if kind == "json_schema" else text} if kind else {}
+    except ValueError as error:
         raise TabmindError(f"The JSON schema in Settings is not valid JSON: {error}") from error

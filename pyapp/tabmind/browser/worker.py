@@ -36,16 +36,20 @@ class Worker:
         self._unfinished[stop] = name
         try:
             async with self._turn:
-                await self._carry_out(name, fields, stop)
+                if stop in self._unfinished:
+                    await self._carry_out(name, fields, stop)
         finally:
-            del self._unfinished[stop]
+            self._unfinished.pop(stop, None)
 
     def _interrupt(self, *, only_replies: bool) -> None:
-        for place, (stop, name) in enumerate(self._unfinished.items()):
+        for place, (stop, name) in enumerate(list(self._unfinished.items())):
             if name == "reply" or not only_replies:
                 stop.set()
                 if place == 0:  # the one in progress
                     self._host.abortWaiting()
+                elif name == "reply":  # it may be waiting behind a long download
+                    del self._unfinished[stop]
+                    self._tell(ReplyFailed(""))
 
     async def _carry_out(self, name: str, fields: dict[str, Any], stop: asyncio.Event) -> None:
         models = self._models

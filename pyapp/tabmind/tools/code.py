@@ -1,7 +1,6 @@
 """The tools that run code in the sandbox: `python`, `bash`, and those that the user wrote."""
 
 import base64
-import json
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -9,6 +8,7 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from tabmind.errors import TabmindError
+from tabmind.protocol.arguments import read_json
 from tabmind.tools.tool import Access, Arguments, Image, Output, Tool
 from tabmind.workspace.workspace import Workspace
 
@@ -62,7 +62,7 @@ class CodeTools:
 
         return [
             Tool(definition, partial(call, definition["function"]["name"]), _any_file, seconds=_SECONDS)
-            for definition in json.loads(ran.output)
+            for definition in read_json(ran.output)
         ]
 
     async def _run(self, job: dict[str, Any]) -> Output:

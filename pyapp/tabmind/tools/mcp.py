@@ -11,6 +11,7 @@ from functools import partial
 from typing import Any
 
 from tabmind.errors import TabmindError
+from tabmind.protocol.arguments import read_json
 from tabmind.tools.function import to_text
 from tabmind.tools.tool import Arguments, Image, Output, Tool
 
@@ -124,7 +125,7 @@ def _messages(answer: Answer) -> Iterator[dict[str, Any]]:
         bodies = ["\n".join(re.findall(r"^data:(.*)", event, re.MULTILINE)) for event in events]
     for body in bodies:
         with suppress(ValueError):  # such as the empty event that opens a stream
-            if isinstance(message := json.loads(body), dict):
+            if isinstance(message := read_json(body), dict):
                 yield message
 
 

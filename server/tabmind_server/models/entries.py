@@ -10,7 +10,6 @@ from tabmind.errors import TabmindError
 from tabmind.loading.plan import SMALLEST_CONTEXT
 from tabmind.loading.shape import Shape
 from tabmind.manifest import MANIFEST
-from tabmind.messages import Role
 
 # A name is a folder on disk and in the browser, and a part of URLs.
 NAME = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,95}$"
@@ -34,7 +33,7 @@ class Facts(_Table):
 
 
 class InitialMessage(_Table):
-    role: Role
+    role: Literal["system", "user", "assistant"]
     content: str
 
 
