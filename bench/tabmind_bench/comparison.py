@@ -59,7 +59,7 @@ def beside_transformers(model: StoredModel, rounds: int, skipped: Collection[str
             cached, uncached, facts["history_tokens"] = measures.followup(ours, peer, rounds, report)
             measured |= {"followup": (cached[0], uncached), "followup_peer_cached": cached}
         if "tool_task" not in skipped:
-            measured |= tool_task(ours, peer, max(rounds - 1, 1), report)
+            measured |= tool_task(ours, peer, max(rounds // 3, 1), report)
     return facts | summarise(measured)
 
 

@@ -9,6 +9,9 @@ from tabmind.backend import Backend, Logits
 _CHUNK_SECONDS = 0.4
 _SMALLEST_CHUNK = 64
 DEFAULT_PREFILL_BATCH = 512
+# From this many tokens on, WebGPU attention reads the cache once for all of them. On a slow GPU a shorter run is
+# quicker if cached tokens fill it up. That is tried only once short runs keep the user waiting, and kept if it wins.
+_WIDE = 32
 
 
 class PrefixCache:
@@ -17,6 +20,7 @@ class PrefixCache:
         self._tokens: list[int] = []
         self._largest_chunk = prefill_batch
         self.chunk_size = min(_SMALLEST_CHUNK, prefill_batch)
+        self._short_seconds_per_token = self._widened_seconds = 0.0
 
     def __len__(self) -> int:
         return len(self._tokens)
@@ -32,16 +36,28 @@ class PrefixCache:
             del self._tokens[shared if self.backend.can_rewind else 0 :]
 
     async def extend(self, tokens: Sequence[int]) -> Logits:
+        is_short = 1 < len(tokens) < _WIDE <= len(self._tokens) and self.backend.can_rewind
+        again = _WIDE - len(tokens) if is_short and self._widening_pays(len(tokens)) else 0
+        position = len(self._tokens) - again
         started = time.perf_counter()
         try:
-            logits = await self.backend.forward(tokens, len(self._tokens))
+            logits = await self.backend.forward([*self._tokens[position:], *tokens], position)
         except BaseException:
             self._tokens.clear()  # what a failed run left in the cache is unknown
             raise
+        seconds = time.perf_counter() - started
         self._tokens += tokens
-        if len(tokens) == self.chunk_size:
-            self._resize_chunks(time.perf_counter() - started)
+        if again:
+            self._widened_seconds = seconds
+        elif is_short:
+            self._short_seconds_per_token = seconds / len(tokens)
+        elif len(tokens) == self.chunk_size:
+            self._resize_chunks(seconds)
         return logits
+
+    def _widening_pays(self, count: int) -> bool:
+        expected = count * self._short_seconds_per_token
+        return self._largest_chunk >= _WIDE and expected > max(self._widened_seconds, _CHUNK_SECONDS)
 
     def _resize_chunks(self, seconds: float) -> None:
         if seconds < _CHUNK_SECONDS / 2:
