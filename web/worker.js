@@ -78,11 +78,11 @@ async function boot() {
 }
 
 const booted = boot();
-booted.catch(reportError);
 
 /** @param {string} json */
 async function command(json) {
-  await (await booted).worker.handle(json);
+  // Python handles its own errors, so this is a crash of Pyodide itself.
+  await booted.then(({ worker }) => worker.handle(json)).catch(reportError);
 }
 
 addEventListener("message", async (event) => {

@@ -84,7 +84,7 @@ def test_models_load_switch_eject_and_delete_and_a_refusal_offers_the_others(con
         # Its eighth token is a near tie.
         assert app.say(QUESTION, max_tokens=7)["content"] == published_reply(latest, QUESTION, 7)
         assert app.text("remark") == "" and app.text("usage-text").endswith("/ 512")
-        app.say("q" * 340)
+        app.say("q" * 480)
         expect(app.page.get_by_text("The oldest turn was dropped to fit the context.")).to_be_visible()
 
         app.choose().page.get_by_role("button", name="Eject").click()

@@ -1,6 +1,6 @@
 /** Runs a model's graph on onnxruntime-web. This is the page's side of `tabmind.backend.Backend`. */
 
-import "./shader-fix.js";
+import "./workarounds.js";
 import { Gpu, POWER_PREFERENCE } from "./device.js";
 import { fixedCache } from "./fixed-cache.js";
 import { readPorts } from "./graph.js";

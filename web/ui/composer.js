@@ -39,7 +39,7 @@ export function startComposer(send, stop) {
     // Safari ends a composition before its Enter arrives, and marks that key with 229.
     if (event.key !== "Enter" || event.shiftKey || event.isComposing || event.keyCode === 229) return;
     event.preventDefault();
-    form.requestSubmit();
+    byId("send").click();
   };
   byId("stop").onclick = stop;
   addEventListener("keydown", (event) => {

@@ -28,6 +28,7 @@ async function sandbox(job, signal) {
 /** @param {string} problem */
 function giveUp(problem) {
   byId("loading").hidden = true;
+  byId("send").toggleAttribute("disabled", true);
   showProblem(problem);
   Run.current?.end();
 }

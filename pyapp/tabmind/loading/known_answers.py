@@ -18,8 +18,8 @@ _PERIOD = 23  # three of them make a prefill of 64, which takes the kernels for 
 _STEPS = 6
 _COMPARED_POSITIONS = 4
 _COMPARED_TOKENS = 4
-# As a share of how far the best logit stands above the mean. Rounding stays under 0.1, and garbage is near 1.
-TOLERANCE = 0.25
+# As a share of how far the best logit stands above the mean. Healthy adapters measured up to 0.025.
+TOLERANCE = 0.12
 
 
 async def record(backend: Backend, vocabulary_size: int) -> dict[str, Any]:
