@@ -98,7 +98,7 @@ def measure(tokenizer: Any, clock: Callable[[], float]) -> None:
     from tabmind.browser.bridge import PageTokenizer
 
     vocabulary = Vocabulary(json.loads(tokenizer.addedTokens), tokenizer.unusedId, partial(PageTokenizer, tokenizer))
-    model = Model({"config.json": '{"max_position_embeddings": 8192}', "chat_template.jinja": "."}, vocabulary)
+    model = Model({"chat_template.jinja": "."}, vocabulary)
     started = clock()
     from tabmind.decoding.constraints.guide import token_table
 

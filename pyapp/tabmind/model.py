@@ -20,14 +20,13 @@ class Model:
     def __init__(self, texts: Mapping[str, str], vocabulary: Vocabulary) -> None:
         """`texts` maps the names of the folder's text files, tokenizer.json aside, to their contents."""
         self.vocabulary = vocabulary
-        config = _read(texts, "config.json")
+        self.config = config = _read(texts, "config.json")
         generation = _read(texts, "generation_config.json")
         special = _special_tokens(_read(texts, "special_tokens_map.json") | _read(texts, "tokenizer_config.json"))
         source = template_source(texts)
         self.prompts = PromptEncoder(source, special, vocabulary)
         self.thinks = thinks(source)
         self.calls_tools = calls_tools(source)
-        self.max_context: int = config["max_position_embeddings"]
         self.defaults = _defaults(generation)
         ends = [
             generation.get("eos_token_id", config.get("eos_token_id")),

@@ -42,6 +42,14 @@ def test_a_short_run_is_widened_only_where_that_saves_a_wait(device, seconds, ex
     assert (device.runs[1:], device.held, len(prefix)) == (expected, list(range(148)), 148)
 
 
+def test_one_slow_run_does_not_widen_a_quick_devices_runs_for_good(device):
+    times = iter([0.1, 2, 0.05, 0.02])
+    device.seconds, prefix = lambda count: next(times), cache.PrefixCache(device)
+    for count in (100, 16, 16, 16):
+        run(prefix.extend([0] * count))
+    assert device.runs[1:] == [16, 32, 16]
+
+
 @pytest.mark.parametrize(("seconds_per_token", "expected"), [(0.0001, 512), (0.03, 64)])
 def test_chunks_grow_only_on_a_quick_device(device, seconds_per_token, expected):
     device.seconds, prefix = lambda count: count * seconds_per_token, cache.PrefixCache(device)

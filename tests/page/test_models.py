@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+from dataclasses import asdict
 
 import pytest
 from playwright.sync_api import expect
@@ -106,3 +107,14 @@ def test_loading_shows_progress_and_can_be_cancelled(context, hub, home, tiny, t
         app.page.get_by_role("button", name="Cancel").click()
         expect(app.load_button).to_be_visible()
         assert app.text("load-problem") == ""
+
+
+def test_the_downloaded_config_overrules_the_catalogues_shape(context, home, tiny):
+    shape = asdict(load_config().models["Qwen3-0.6B"].facts.shape)
+    facts = ", ".join(f"{key} = {json.dumps(value)}" for key, value in shape.items())
+    table = f"source = {json.dumps(str(tiny))}\nfacts = {{kind = 'tabmind', thinks = false, calls_tools = false, "
+    (home / "tabmind.toml").write_text(f"[models.odd]\n{table}shape = {{{facts}}}}}", encoding="utf-8")
+    with Server("--model", "odd", home=home) as server:
+        app = App(context, server.url).load()
+        assert app.say(QUESTION)["content"] == greedy_reply(tiny, QUESTION, 8)[1]
+        assert app.text("usage-text").endswith("/ 4,096")

@@ -19,6 +19,7 @@ from tabmind.errors import TabmindError
 from tabmind.loading import known_answers
 from tabmind.loading.offer import Offer
 from tabmind.loading.plan import Device, Plan, make_plan
+from tabmind.loading.shape import Shape
 from tabmind.manifest import TEXT_FILES, Manifest, ModelFile, Precision
 from tabmind.model import Model
 from tabmind.prompt.vocabulary import Vocabulary
@@ -79,6 +80,10 @@ class Loader:
                 raise TabmindError(plan.obstacle)
             manifest = await self._fetch(plan.precision)
             model = await self._read_model(manifest)
+            shape = Shape.from_config(model.config)
+            if shape != self.record.offer.shape:  # the downloaded config overrules what the catalogue said
+                self.record = replace(self.record, offer=replace(self.record.offer, shape=shape))
+                continue
             try:
                 engine, slowdown = await self._start(manifest, plan)
                 break

@@ -49,6 +49,8 @@ class PrefixCache:
         self._tokens += tokens
         if again:
             self._widened_seconds = seconds
+            if seconds < _CHUNK_SECONDS:  # a quick device, whose slow short run was compiling shaders
+                self._short_seconds_per_token = 0
         elif is_short:
             self._short_seconds_per_token = seconds / len(tokens)
         elif len(tokens) == self.chunk_size:

@@ -12,6 +12,7 @@ from filelock import FileLock
 
 from tabmind.errors import TabmindError
 from tabmind.loading import known_answers
+from tabmind.loading.shape import Shape
 from tabmind.manifest import PRECISIONS, Precision
 from tabmind_export.folder import staged, write_manifest
 from tabmind_export.progress import Progress, Report, print_json_line
@@ -98,7 +99,7 @@ def _record_answers(model: StoredModel, report: Report) -> None:
     from tabmind_server.native import NativeBackend
 
     report(Progress("Working out the known answers"))
-    shape = model.facts.shape
+    shape = Shape.from_config(json.loads(model.locate("config.json").read_bytes()))
 
     def record(precision: Precision) -> str:
         prepare(model, precision, report)
