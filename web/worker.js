@@ -24,6 +24,8 @@ const host = {
     sizes: async (area) =>
       JSON.stringify(Object.fromEntries([...(await workspace.entries(area))].map(([key, { size }]) => [key, size]))),
   },
+  /** @param {string} path for what start-up does without */
+  importModule: async (path) => ({ ...(await import(new URL(path, import.meta.url).href)) }),
   readTokenizer,
   post,
   /** @type {(name: string, json: string, signal: AbortSignal) => Promise<unknown>} */
@@ -87,6 +89,12 @@ async function command(json) {
 
 addEventListener("message", async (event) => {
   if (typeof event.data === "string") return command(event.data);
-  const { files } = (await booted).worker;
-  answer(event, { change: (entries) => files.change(entries), undo: (id) => files.undo(id), zip: () => files.zip() });
+  const { worker } = await booted;
+  /** @type {(question: {service: string, method: string, values: unknown}, signal: AbortSignal) => Promise<unknown>} */
+  async function ask({ service, method, values }, signal) {
+    const { result, error } = await worker.ask(service, method, values, signal);
+    if (error) throw new Error(error);
+    return result;
+  }
+  answer(event, { ask });
 });

@@ -3,13 +3,15 @@
 import time
 from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import aclosing
+from dataclasses import replace
 from functools import partial
 
-from tabmind.decoding.cache import PrefixCache
+from tabmind.decoding.cache import PrefixCache, shared_length
 from tabmind.decoding.loop import generate_tokens
 from tabmind.decoding.options import ReplyOptions
 from tabmind.decoding.settings import Sampling
 from tabmind.decoding.writer import Writer
+from tabmind.errors import PromptTooLong, TabmindError
 from tabmind.events import (
     ContextTrimmed,
     Event,
@@ -21,7 +23,7 @@ from tabmind.events import (
 )
 from tabmind.messages import Message
 from tabmind.model import Model
-from tabmind.prompt.fitting import fit
+from tabmind.prompt.fitting import Prompt, fit
 from tabmind.stopwatch import Stopwatch
 
 __all__ = ["Chat", "ReplyOptions"]
@@ -35,7 +37,7 @@ class Chat:
 
     def __init__(self, model: Model, cache: PrefixCache) -> None:
         self.model = model
-        self._cache = cache
+        self.cache = cache
 
     async def reply(
         self,
@@ -45,27 +47,79 @@ class Chat:
         *,
         cancelled: Callable[[], bool] = lambda: False,
     ) -> AsyncGenerator[Event]:
-        model, capacity = self.model, self._cache.backend.capacity
+        model, capacity = self.model, self._capacity(options)
         stopwatch = Stopwatch(capacity)
-        room_for_reply = min(settings.max_tokens or capacity, capacity // 4)
-        encode = partial(model.encode, thinking=options.thinking, tools=options.tools)
-        prompt = fit(messages, encode, capacity - room_for_reply)
-        room = min(settings.max_tokens or capacity, capacity - len(prompt.ids))
-        writer = Writer(model, prompt.ids, settings, options, room)
-        stopwatch.input_tokens = len(prompt.ids)
-        yield GenerationStart(len(prompt.ids), capacity)
-        if prompt.dropped_turns or prompt.shortened_results:
-            yield ContextTrimmed(prompt.dropped_turns, prompt.shortened_results)
+        history, begun = (messages[:-1], messages[-1]) if options.continues else (messages, None)
+        written = len(model.vocabulary.encode(begun.reasoning + begun.content)) if begun else 0
+        prompt = self._fit(history, settings, options, capacity - written)
+        writer = Writer(model, prompt.ids, settings, options, _room(settings, capacity, prompt.ids))
+        ids = prompt.ids + (writer.take_up(begun) if begun else [])
+        async with aclosing(self._write(ids, writer, _room(settings, capacity, ids), stopwatch, cancelled)) as events:
+            yield await anext(events)
+            if prompt.dropped_turns or prompt.shortened_results:
+                yield ContextTrimmed(prompt.dropped_turns, prompt.shortened_results)
+            async for event in events:
+                if isinstance(event, GenerationEnd):
+                    if begun and not event.message.reasoning:
+                        event = replace(event, message=replace(event.message, reasoning=begun.reasoning))
+                    if writer.parser.whole and not model.vocabulary.decode(writer.ids[-4:]).endswith("\ufffd"):
+                        model.prompts.remember(history[-1], event.message, writer.lead + writer.ids)
+                yield event
 
+    def complete(
+        self,
+        prompt: Sequence[int],
+        settings: Sampling,
+        options: ReplyOptions = _PLAIN,
+        *,
+        cancelled: Callable[[], bool] = lambda: False,
+    ) -> AsyncGenerator[Event]:
+        """Go on from these tokens, with no template and no thought."""
+        capacity = self._capacity(options)
+        stopwatch, room = Stopwatch(capacity), _room(settings, capacity, prompt)
+        writer = Writer(self.model, prompt, settings, options, room, raw=True)
+        return self._write(prompt, writer, room, stopwatch, cancelled)
+
+    def start_of(self, messages: Sequence[Message], options: ReplyOptions = _PLAIN) -> list[int]:
+        """The tokens that a prompt starts with, whatever the user adds to `messages`."""
+        one, other = (
+            self.model.encode([*messages, Message("user", text)], thinking=options.thinking, tools=options.tools)
+            for text in ("a", "1")
+        )
+        return one[: shared_length(one, other)]
+
+    async def prefill(self, tokens: Sequence[int], *, cancelled: Callable[[], bool] = lambda: False) -> None:
+        """Read `tokens` ahead of the prompt that will start with them."""
+        if len(tokens) < self.cache.backend.capacity and not self.cache.holds(tokens):
+            self.cache.keep_prefix_of(tokens)
+            while len(self.cache) < len(tokens) and not cancelled():
+                await self.cache.extend_towards(tokens)
+
+    def _capacity(self, options: ReplyOptions) -> int:
+        return min(self.cache.backend.capacity, options.context or self.cache.backend.capacity)
+
+    def _fit(self, messages: Sequence[Message], settings: Sampling, options: ReplyOptions, capacity: int) -> Prompt:
+        encode = partial(self.model.encode, thinking=options.thinking, tools=options.tools)
+        if not options.trims:
+            return Prompt(encode(messages), 0)
+        if capacity <= 0:
+            raise TabmindError("This reply fills the context. Load the model with a larger one to continue it.")
+        return fit(messages, encode, capacity - min(settings.max_tokens or capacity, capacity // 4))
+
+    async def _write(
+        self, prompt: Sequence[int], writer: Writer, room: int, stopwatch: Stopwatch, cancelled: Callable[[], bool]
+    ) -> AsyncGenerator[Event]:
+        stopwatch.input_tokens = len(prompt)
+        yield GenerationStart(len(prompt), stopwatch.capacity)
         reason: FinishReason = "length"
         reported = 0.0
-        async with aclosing(generate_tokens(self._cache, prompt.ids, writer.choose)) as steps:
+        async with aclosing(generate_tokens(self.cache, prompt, writer.choose)) as steps:
             async for step in steps:
                 if cancelled():
                     reason = "cancelled"
                     break
                 if isinstance(step, PrefillProgress):
-                    stopwatch.cached_tokens = len(prompt.ids) - step.total
+                    stopwatch.cached_tokens = len(prompt) - step.total
                     yield step
                     continue
                 stopwatch.count_token()
@@ -74,7 +128,7 @@ class Chat:
                 if writer.ended:
                     reason = "stop"
                     break
-                if len(writer.ids) == settings.max_tokens:
+                if stopwatch.output_tokens == room:
                     break
                 if time.perf_counter() - reported > _PROGRESS_SECONDS:
                     reported = time.perf_counter()
@@ -83,6 +137,11 @@ class Chat:
         for event in writer.parser.finish(cut_off=not writer.ended):
             yield event
         message = writer.parser.message()
-        if writer.parser.whole and not model.vocabulary.decode(writer.ids[-4:]).endswith("\ufffd"):
-            model.prompts.remember(messages[-1], message, writer.lead + writer.ids)
         yield GenerationEnd("tool_calls" if message.tool_calls else reason, stopwatch.stats(), message)
+
+
+def _room(settings: Sampling, capacity: int, prompt: Sequence[int]) -> int:
+    """How many tokens the reply can have."""
+    if len(prompt) >= capacity:
+        raise PromptTooLong(len(prompt), capacity)
+    return min(settings.max_tokens or capacity, capacity - len(prompt))

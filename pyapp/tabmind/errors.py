@@ -1,2 +1,10 @@
 class TabmindError(Exception):
     """A failure whose message names the cause and the fix, and is shown to the user as it is."""
+
+
+class PromptTooLong(TabmindError):
+    def __init__(self, tokens: int, capacity: int) -> None:
+        super().__init__(
+            f"The prompt has {tokens:,} tokens, and the context holds {capacity:,} with the reply. "
+            "Shorten it, or give the model a larger context."
+        )

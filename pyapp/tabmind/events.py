@@ -54,6 +54,22 @@ class ToolCallStart:
 
 
 @dataclass(frozen=True)
+class Likelihood:
+    text: str
+    utf8: tuple[int, ...]  # a token may hold a part of a character
+    logprob: float  # the model's own, before any sampling setting or constraint
+
+
+@dataclass(frozen=True)
+class TokenChosen:
+    """Comes before the text that the token adds."""
+
+    token: Likelihood
+    top: tuple[Likelihood, ...]
+    in_thought: bool
+
+
+@dataclass(frozen=True)
 class Stats:
     input_tokens: int
     cached_tokens: int
@@ -85,6 +101,7 @@ Event = (
     | ThinkingEnd
     | TextDelta
     | ToolCallStart
+    | TokenChosen
     | GenerationProgress
     | GenerationEnd
 )

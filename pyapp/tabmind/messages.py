@@ -27,5 +27,6 @@ class Message:
 
     @classmethod
     def from_fields(cls, fields: Mapping[str, Any]) -> "Message":
-        """The inverse of `dataclasses.asdict`."""
-        return cls(**{**fields, "tool_calls": tuple(ToolCall(**call) for call in fields.get("tool_calls", ()))})
+        """The inverse of `dataclasses.asdict`. What else a stored message holds is left out."""
+        own = {name: fields[name] for name in cls.__dataclass_fields__ if name in fields}
+        return cls(**{**own, "tool_calls": tuple(ToolCall(**call) for call in fields.get("tool_calls", ()))})

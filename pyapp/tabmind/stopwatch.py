@@ -7,7 +7,7 @@ from tabmind.events import Stats
 
 class Stopwatch:
     def __init__(self, capacity: int) -> None:
-        self._capacity = capacity
+        self.capacity = capacity
         self._started = time.perf_counter()
         self._first = self._last = 0.0
         self.input_tokens = self.cached_tokens = self.output_tokens = 0
@@ -22,7 +22,7 @@ class Stopwatch:
             input_tokens=self.input_tokens,
             cached_tokens=self.cached_tokens,
             output_tokens=self.output_tokens,
-            capacity=self._capacity,
+            capacity=self.capacity,
             first_token_seconds=self._first - self._started if self._first else None,
             tokens_per_second=(self.output_tokens - 1) / (self._last - self._first)
             if self._last > self._first

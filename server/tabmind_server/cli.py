@@ -49,8 +49,12 @@ def _parser() -> argparse.ArgumentParser:
     def repeatable(to: argparse.ArgumentParser, flag: str, summary: str, choices: Sequence[str] | None = None) -> None:
         to.add_argument(flag, action="extend", nargs="+", default=[], choices=choices, help=summary)
 
-    serve = command("serve", "host the app and mirror its models")
+    serve = command("serve", "host the app, its models and the OpenAI-compatible API")
     serve.add_argument("--port", type=_port, default=DEFAULT_PORT, help="default: %(default)s")
+    serve.add_argument("--host", metavar="ADDRESS", help="listen beyond this machine; the API then needs a key")
+    serve.add_argument("--api-key", metavar="KEY", help="or set TABMIND_API_KEY, which other users can't see")
+    serve.add_argument("--certificate", type=Path, metavar="FILE", help="serve HTTPS with this PEM certificate")
+    serve.add_argument("--certificate-key", type=Path, metavar="FILE", help="its private key, if in another file")
     repeatable(serve, "--model", f"serve only these: {_MODEL_HELP}")
 
     build = command("build", "write the app as a static site")

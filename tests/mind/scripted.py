@@ -6,7 +6,7 @@ import zlib
 import numpy as np
 import pytest
 
-from support.reference import run, vocabulary_of
+from support.reference import run
 from support.servers import ROOT
 from tabmind.chat import Chat, ReplyOptions
 from tabmind.decoding.cache import PrefixCache
@@ -14,6 +14,7 @@ from tabmind.decoding.settings import Sampling
 from tabmind.events import TextDelta
 from tabmind.messages import Message
 from tabmind.model import Model
+from tabmind_server.native.tokenizer import vocabulary_of
 
 GREEDY = Sampling(temperature=0, max_tokens=6)
 UNLIMITED = Sampling(temperature=0)

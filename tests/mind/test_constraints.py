@@ -14,7 +14,6 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from mind.scripted import END, marked_model
-from support.reference import vocabulary_of
 from tabmind.decoding.constraints import check_schema, validate
 from tabmind.decoding.constraints.automaton import DEAD, Automaton
 from tabmind.decoding.constraints.gbnf import gbnf
@@ -25,6 +24,7 @@ from tabmind.decoding.constraints.values import build_language, json_language
 from tabmind.errors import TabmindError
 from tabmind.protocol import parse_reply
 from tabmind.protocol.dialects import load_dialect
+from tabmind_server.native.tokenizer import vocabulary_of
 
 VALUES = st.recursive(
     st.sampled_from([None, True, False, 0, 1, -3, 12, 2.5, 1.0, "", "a", "ab", "1", "é\n", "</param>"]),

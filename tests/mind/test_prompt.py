@@ -9,12 +9,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from transformers import AutoTokenizer, PreTrainedTokenizerFast
 
-from support.reference import model_of, vocabulary_of
+from support.reference import model_of
 from support.servers import ROOT
 from tabmind.errors import TabmindError
 from tabmind.manifest import TEXT_FILES
 from tabmind.messages import Message
 from tabmind.prompt.template import ChatTemplate
+from tabmind_server.native.tokenizer import vocabulary_of
 
 SHARED = ROOT.parent / "shared" / "models"
 CONTROL = ["<s>", "</s>", "<|im_start|>", "<|im_end|>", "/think", "<param", "<think>", "</think>"]

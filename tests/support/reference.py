@@ -4,40 +4,18 @@ import asyncio
 import json
 from concurrent.futures import ThreadPoolExecutor
 
-import tokenizers
-
 from tabmind.loading.shape import Shape
 from tabmind.manifest import TEXT_FILES
 from tabmind.model import Model
-from tabmind.prompt.vocabulary import Vocabulary
 from tabmind_export.folder import read_manifest
-from tabmind_server.native import NativeBackend
+from tabmind_server.native.backend import NativeBackend
+from tabmind_server.native.tokenizer import vocabulary_of
 
 
 def run(coroutine):
     # In a thread, as Playwright keeps an event loop running in this one.
     with ThreadPoolExecutor(1) as pool:
         return pool.submit(asyncio.run, coroutine).result()
-
-
-class _Tokenizer:
-    def __init__(self, spec):
-        self._tokenizer = tokenizers.Tokenizer.from_str(json.dumps(spec))
-        self._vocab = spec["model"]["vocab"]
-
-    def encode(self, text):
-        return self._tokenizer.encode(text, add_special_tokens=False).ids
-
-    def decode(self, ids):
-        return self._tokenizer.decode(ids, skip_special_tokens=False)
-
-    def pieces(self):
-        return sorted(self._vocab, key=self._vocab.get)
-
-
-def vocabulary_of(spec):
-    unused = len(spec["model"]["vocab"]) + len(spec["added_tokens"])
-    return Vocabulary(spec["added_tokens"], unused, lambda added: _Tokenizer(spec | {"added_tokens": added}))
 
 
 def model_of(folder, **replaced):

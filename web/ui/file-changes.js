@@ -2,18 +2,10 @@
 
 import { askWorker } from "./mind.js";
 
-/**
- * @param {Promise<unknown>} asking
- * @returns {Promise<import("./notices.js").Change>}
- */
-async function outcome(asking) {
-  const answer = JSON.parse(String(await asking));
-  if (answer.error) throw new Error(answer.error);
-  return answer;
-}
+/** @import {Change} from "./notices.js" */
 
 /** @param {[string, Blob | undefined][]} files with no Blob, a file is deleted */
-export const changeFiles = (files) => outcome(askWorker("change", files));
+export const changeFiles = async (files) => /** @type {Change} */ (await askWorker("files", "change", files));
 
 /** @param {string} id */
-export const undoChange = (id) => outcome(askWorker("undo", id));
+export const undoChange = async (id) => /** @type {Change} */ (await askWorker("files", "undo", id));

@@ -69,7 +69,9 @@ export function startFilePanel() {
     if (path) attempt(() => open(path));
   };
   byId("zip").onclick = () =>
-    attempt(async () => offerDownload(new Blob([/** @type {BlobPart} */ (await askWorker("zip"))]), "workspace.zip"));
+    attempt(async () =>
+      offerDownload(new Blob([/** @type {BlobPart} */ (await askWorker("files", "zip"))]), "workspace.zip"),
+    );
   addEventListener("dragover", (event) => event.dataTransfer?.types.includes("Files") && event.preventDefault());
   addEventListener("drop", (event) => {
     const files = [...(event.dataTransfer?.files ?? [])];

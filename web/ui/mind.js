@@ -27,12 +27,15 @@ export function command(type, fields = {}) {
 }
 
 /**
- * @param {"change" | "undo" | "zip"} name a method of `tabmind.browser.files.FilePanel`
+ * Calls a method of one of `tabmind.browser.services`, even while a reply runs.
+ * @param {"files" | "conversations" | "documents"} service
+ * @param {string} method
  * @param {unknown} [values]
+ * @param {AbortSignal} [signal]
  */
-export async function askWorker(name, values) {
+export async function askWorker(service, method, values, signal) {
   if (!worker) throw new Error("Tabmind has not started.");
-  return call(worker, name, values);
+  return call(worker, "ask", { service, method, values }, signal);
 }
 
 /**

@@ -43,7 +43,7 @@ class Agent:
                 async for event in events:
                     yield event
             assert isinstance(event, GenerationEnd)
-            history.append(event.message)
+            history[len(history) - options.continues :] = [event.message]
             steps.append(event.stats)
             if event.reason != "tool_calls":
                 reason = event.reason
@@ -60,7 +60,7 @@ class Agent:
                 reason = "cancelled"
                 break
             # A call that is demanded at every step would leave no step for the answer.
-            options = replace(options, tool_choice="auto")
+            options = replace(options, tool_choice="auto", continues=False)
         yield RunEnd(reason, _total(steps, tool_seconds, time.perf_counter() - started, self.memory_bytes()))
 
 

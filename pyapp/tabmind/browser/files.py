@@ -1,18 +1,21 @@
 """The workspace in the page: its storage, and what the file panel asks of it."""
 
 import json
-from collections.abc import Awaitable, Sequence
-from dataclasses import asdict
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from pyodide.ffi import to_js
 
 from tabmind.browser.bridge import JsError, JsObject, explain
 from tabmind.errors import TabmindError
 from tabmind.workspace.changes import Change
-from tabmind.workspace.workspace import Area, Workspace, check_size
+from tabmind.workspace.workspace import Area, check_size
+
+if TYPE_CHECKING:
+    from tabmind.browser.services import Services
 
 
-async def _bytes_of(blob: JsObject) -> bytes | None:
+async def bytes_of(blob: JsObject) -> bytes | None:
     return None if blob is None else bytes((await blob.arrayBuffer()).to_bytes())
 
 
@@ -24,7 +27,7 @@ class PageStorage:
         return dict(json.loads(await self._store.sizes(area)))
 
     async def get(self, area: Area, key: str) -> bytes | None:
-        return await _bytes_of(await self._store.get(area, key))
+        return await bytes_of(await self._store.get(area, key))
 
     async def put(self, entries: Sequence[tuple[Area, str, bytes | None]]) -> None:
         try:
@@ -33,28 +36,17 @@ class PageStorage:
             raise TabmindError(f"The browser could not store this ({explain(error)}). Free some space.") from error
 
 
-class FilePanel:
-    """A change is answered in JSON, as a Python exception would reach the page as a traceback."""
+class Files:
+    def __init__(self, services: "Services") -> None:
+        self._workspace = services.workspace
 
-    def __init__(self, workspace: Workspace) -> None:
-        self._workspace = workspace
-
-    async def change(self, entries: JsObject) -> str:
-        return await _answer(self._change({path: blob for path, blob in entries}))  # noqa: C416
-
-    async def undo(self, change_id: str) -> str:
-        return await _answer(self._workspace.undo(change_id))
-
-    async def zip(self) -> JsObject:
-        return to_js(await self._workspace.zipped())
-
-    async def _change(self, blobs: dict[str, JsObject]) -> Change:
+    async def change(self, entries: JsObject, signal: JsObject) -> Change:
+        blobs = {path: blob for path, blob in entries}  # noqa: C416
         check_size([blob.size for blob in blobs.values() if blob is not None])
-        return await self._workspace.change({path: await _bytes_of(blob) for path, blob in blobs.items()})
+        return await self._workspace.change({path: await bytes_of(blob) for path, blob in blobs.items()})
 
+    async def undo(self, change_id: str, signal: JsObject) -> Change:
+        return await self._workspace.undo(change_id)
 
-async def _answer(change: Awaitable[Change]) -> str:
-    try:
-        return json.dumps(asdict(await change))
-    except (TabmindError, JsError) as error:
-        return json.dumps({"error": explain(error)})
+    async def zip(self, values: None, signal: JsObject) -> bytes:
+        return await self._workspace.zipped()

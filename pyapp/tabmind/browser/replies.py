@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import aclosing
 from dataclasses import asdict
 from typing import Any
@@ -11,6 +11,7 @@ from tabmind.agent.loop import Agent
 from tabmind.browser.bridge import Cancelled, JsError, JsObject, explain
 from tabmind.browser.models import Models
 from tabmind.browser.notices import ToolsLeftOut
+from tabmind.browser.services import Services
 from tabmind.chat import ReplyOptions
 from tabmind.errors import TabmindError
 from tabmind.messages import Message, ToolCall
@@ -19,13 +20,12 @@ from tabmind.tools import mcp
 from tabmind.tools.code import Ran
 from tabmind.tools.tool import Tool
 from tabmind.tools.toolbox import Toolbox
-from tabmind.workspace.workspace import Workspace
 
 
 class Replies:
-    def __init__(self, host: JsObject, tell: Callable[[object], None], models: Models, workspace: Workspace) -> None:
-        self._host, self._tell, self._models = host, tell, models
-        self._toolbox = Toolbox(workspace, self._run_in_sandbox, self._post)
+    def __init__(self, services: Services, models: Models) -> None:
+        self._services, self._host, self._tell, self._models = services, services.host, services.tell, models
+        self._toolbox = Toolbox(services.workspace, self._run_in_sandbox, self._post)
 
     async def reply(
         self,
@@ -38,6 +38,9 @@ class Replies:
         tools: dict[str, Any] | None,
     ) -> None:
         running = await self._models.running(stop)
+        if any(message.get("attachments") for message in messages):
+            capacity = min(running.notice.capacity, options.get("context") or running.notice.capacity)
+            messages = await self._services.get("documents").ground(messages, running.chat.model, capacity, stop)
         history = [*running.offer.opening(system_prompt), *map(Message.from_fields, messages)]
         settings = running.notice.defaults.updated(sampling)
         offered = await self._gather(stop, **tools) if tools and running.chat.model.calls_tools else []

@@ -8,21 +8,20 @@ from functools import partial
 from typing import Any
 
 from tabmind.browser.bridge import Cancelled, JsObject, as_json, explain
-from tabmind.browser.files import FilePanel, PageStorage
 from tabmind.browser.models import Models
 from tabmind.browser.notices import ReplyFailed, Unloaded
 from tabmind.browser.replies import Replies
+from tabmind.browser.services import Services
 from tabmind.errors import TabmindError
-from tabmind.workspace.workspace import Workspace
 
 
 class Worker:
     def __init__(self, host: JsObject) -> None:
         self._host = host
-        workspace = Workspace(PageStorage(host.workspace))
-        self.files = FilePanel(workspace)
+        services = Services(host, self._tell)
+        self.ask = services.ask
         self._models = Models(host, self._tell)
-        self._replies = Replies(host, self._tell, self._models, workspace)
+        self._replies = Replies(services, self._models)
         self._turn = asyncio.Lock()
         self._unfinished: dict[asyncio.Event, str] = {}
 

@@ -1,7 +1,9 @@
 """Knows which tokens a backend's KV cache holds, so that none is run twice."""
 
+import operator
 import time
 from collections.abc import Sequence
+from itertools import compress, count
 
 from tabmind.backend import Backend, Logits
 
@@ -12,6 +14,11 @@ DEFAULT_PREFILL_BATCH = 512
 # From this many tokens on, WebGPU attention reads the cache once for all of them. On a slow GPU a shorter run is
 # quicker if cached tokens fill it up. That is tried only once short runs keep the user waiting, and kept if it wins.
 _WIDE = 32
+
+
+def shared_length(one: Sequence[int], other: Sequence[int]) -> int:
+    differences = map(operator.ne, one, other)
+    return next(compress(count(), differences), min(len(one), len(other)))
 
 
 class PrefixCache:
@@ -25,15 +32,18 @@ class PrefixCache:
     def __len__(self) -> int:
         return len(self._tokens)
 
+    def holds(self, tokens: Sequence[int]) -> bool:
+        return shared_length(self._tokens, tokens) == len(tokens)
+
     def keep_prefix_of(self, prompt: Sequence[int]) -> None:
         """Forget all but the start that `prompt` shares. Its last token is always run again, for its logits."""
-        shared = 0
-        for cached, wanted in zip(self._tokens, prompt[:-1], strict=False):
-            if cached != wanted:
-                break
-            shared += 1
+        shared = shared_length(self._tokens, prompt[:-1])
         if shared < len(self._tokens):
             del self._tokens[shared if self.backend.can_rewind else 0 :]
+
+    async def extend_towards(self, prompt: Sequence[int]) -> Logits:
+        """Run the next chunk of `prompt`."""
+        return await self.extend(prompt[len(self) : len(self) + self.chunk_size])
 
     async def extend(self, tokens: Sequence[int]) -> Logits:
         is_short = 1 < len(tokens) < _WIDE <= len(self._tokens) and self.backend.can_rewind
@@ -57,8 +67,8 @@ class PrefixCache:
             self._resize_chunks(seconds)
         return logits
 
-    def _widening_pays(self, count: int) -> bool:
-        expected = count * self._short_seconds_per_token
+    def _widening_pays(self, tokens: int) -> bool:
+        expected = tokens * self._short_seconds_per_token
         return self._largest_chunk >= _WIDE and expected > max(self._widened_seconds, _CHUNK_SECONDS)
 
     def _resize_chunks(self, seconds: float) -> None:

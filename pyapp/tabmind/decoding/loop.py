@@ -18,7 +18,7 @@ async def generate_tokens(
     reused = len(cache)
     while len(cache) < len(prompt):
         yield PrefillProgress(len(cache) - reused, len(prompt) - reused)
-        logits = await cache.extend(prompt[len(cache) : len(cache) + cache.chunk_size])
+        logits = await cache.extend_towards(prompt)
     while len(cache) < cache.backend.capacity:
         token = sample(logits)
         yield token

@@ -1,7 +1,7 @@
 """What a reply may hold."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from tabmind.errors import TabmindError
@@ -16,9 +16,15 @@ class ReplyOptions:
     thinking_budget: int | None = DEFAULT_THINKING_BUDGET  # in tokens; None is no limit
     tools: Sequence[Tool] = ()
     tool_choice: str = "auto"  # or "none", "required", a tool's name
+    parallel_calls: bool = True
     json_schema: dict[str, Any] | None = None
     regex: str | None = None
     grammar: str | None = None
+    logit_bias: Mapping[int, float] = field(default_factory=dict)
+    top_logprobs: int | None = None  # with a number, each token is told as a `TokenChosen` with that many rivals
+    context: int | None = None  # use no more of the model's context than this
+    trims: bool = True  # else a prompt that doesn't fit raises `PromptTooLong`
+    continues: bool = False  # the last message is a reply that was cut off, and this one is all of it
 
     def __post_init__(self) -> None:
         budget = self.thinking_budget

@@ -21,10 +21,11 @@ class ReplyParser:
         *,
         in_thought: bool = False,
         exact: bool = False,
+        may_think: bool = True,
         stop: Sequence[str] = (),
     ) -> None:
         """An `exact` answer is passed on untouched, unless it starts with a call. `stop` ends any other's text."""
-        self._thought = ThoughtSplitter(in_thought=in_thought, exact=exact)
+        self._thought = ThoughtSplitter(in_thought=in_thought, exact=exact or not may_think)
         self._splitter, self._tag = None, ""
         if dialect:
             from tabmind.protocol.calls import CallSplitter  # brings in the constraints, which start-up does without

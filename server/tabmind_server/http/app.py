@@ -16,6 +16,7 @@ from tabmind.manifest import PRECISIONS, manifest_name
 from tabmind_server.http.files import AppFiles
 from tabmind_server.http.guard import Guard
 from tabmind_server.http.mirror import Mirror
+from tabmind_server.models.embedder import StoredEmbedder
 from tabmind_server.models.jobs import Jobs
 from tabmind_server.models.offers import listing, offer_of
 from tabmind_server.models.prepare import PULL, TASKS
@@ -27,7 +28,7 @@ _MANIFESTS = {manifest_name(precision): precision for precision in PRECISIONS}
 
 
 def create_app(assets: Mapping[str, bytes], models: Sequence[StoredModel]) -> Starlette:
-    by_name = {model.name: model for model in models}
+    by_name = {model.name: model for model in (StoredEmbedder(), *models)}
     jobs, mirror = Jobs(), Mirror()
     wheels = Distribution().wheels()
 

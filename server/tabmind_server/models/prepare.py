@@ -96,7 +96,7 @@ def _derive(model: StoredModel, precision: Literal["q4", "cpu"], stage: Path, re
 
 
 def _record_answers(model: StoredModel, report: Report) -> None:
-    from tabmind_server.native import NativeBackend
+    from tabmind_server.native.backend import NativeBackend
 
     report(Progress("Working out the known answers"))
     shape = Shape.from_config(json.loads(model.locate("config.json").read_bytes()))

@@ -30,18 +30,27 @@ def build_assets(report: Report) -> dict[str, bytes]:
     credits = "".join(f"{package.name} {package.version} (npm): {package.licence}\n" for package in packages)
     contents["vendor/licences/packages.txt"] = credits.encode()
     contents["python/packages.json"] = Distribution().catalogue()
-    page = (_WEB / "index.html.jinja").read_text(encoding="utf-8")
+    templates = {name: path.read_text(encoding="utf-8") for name, path in files_in(_WEB).items() if ".jinja" in name}
     hashes = {name: integrity(content, "sha256") for name, content in contents.items()}
 
     # The version is in every path, so a file never changes and a page never mixes two versions.
-    version = hashlib.sha256(json.dumps([page, hashes], sort_keys=True).encode()).hexdigest()[:12]
+    version = hashlib.sha256(json.dumps([templates, hashes], sort_keys=True).encode()).hexdigest()[:12]
     app = f"app/{version}"
     worker = contents.pop(_SERVICE_WORKER)
     build = {"version": version, "files": {f"{app}/{name}": hashes[name] for name in contents}}
+    pages = jinja2.Environment(loader=jinja2.DictLoader(templates), autoescape=True, undefined=jinja2.StrictUndefined)
+    values = {
+        "app": app,
+        "policy": _policy(contents["sandbox/frame.js"]),
+        "stylesheets": [name for name in contents if name.startswith("ui/") and name.endswith(".css")],
+    }
     return {
-        "index.html": jinja2.Template(page, autoescape=True, undefined=jinja2.StrictUndefined)
-        .render(app=app, policy=_policy(contents["sandbox/frame.js"]))
-        .encode(),
+        # A template at the top of web/ becomes a file at the top of the site, whose name has no version.
+        **{
+            name.removesuffix(".jinja"): pages.get_template(name).render(values).encode()
+            for name in templates
+            if "/" not in name
+        },
         _SERVICE_WORKER: f"const BUILD = {json.dumps(build)};\n".encode() + worker,
         **{f"{app}/{name}": content for name, content in contents.items()},
     }

@@ -40,11 +40,12 @@ def demands_of(options: ReplyOptions, dialect: Dialect) -> Demands:
         raise TabmindError(f"tool_choice is {choice!r}, but the tools are: {', '.join(tools) or 'none'}.")
     # The token that closes a call may bring some space with it.
     call = chain(either(*(_call(dialect, *tool) for tool in tools.items())), regex(r"[ \n]{0,8}"))
+    calls = repeat(call, 1, MAX_HELD_CALLS) if options.parallel_calls else call
     if choice not in {"auto", "none"}:
-        return Demands(repeat(call, 1, MAX_HELD_CALLS) if choice == "required" else call, call)
+        return Demands(calls if choice == "required" else call, call)
     if form and tools:
         text = without(form, chain(dialect.tag, ANY_TEXT))
-        return Demands(either(text, repeat(call, 1, MAX_HELD_CALLS)), call)
+        return Demands(either(text, calls), call)
     return Demands(form, call)
 
 

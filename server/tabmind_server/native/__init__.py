@@ -1,0 +1,1 @@
+"""The mind on native libraries."""
