@@ -52,6 +52,18 @@ def tiny(tiny_source, tmp_path_factory):
     return out
 
 
+@pytest.fixture(scope="session")
+def agent_model(tmp_path_factory):
+    """A tiny trained model that thinks and calls tools."""
+    from support.agent_model import write_agent_source
+    from support.servers import tabmind
+
+    folder = tmp_path_factory.mktemp("agent")
+    done = tabmind("export", write_agent_source(folder / "source"), "--out", folder / "agent", "--fast")
+    assert done.returncode == 0, done.stderr
+    return folder / "agent"
+
+
 @pytest.fixture
 def hub(tmp_path):
     from support.hub import StandInHub

@@ -8,7 +8,7 @@ import zipfile
 import pytest
 from playwright.sync_api import expect
 
-from support.agent_model import USER_TOOL, write_agent_source
+from support.agent_model import USER_TOOL
 from support.app import App
 from support.mcp_server import mcp_server
 from support.servers import Server, tabmind
@@ -17,14 +17,6 @@ from tabmind_bench.browser import launch_options
 DOT = base64.b64decode(
     "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
 )
-
-
-@pytest.fixture(scope="module")
-def agent_model(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("agent")
-    done = tabmind("export", write_agent_source(folder / "source"), "--out", folder / "agent", "--fast")
-    assert done.returncode == 0, done.stderr
-    return folder / "agent"
 
 
 @pytest.fixture(scope="module")
