@@ -81,3 +81,14 @@ export async function deleteConversation(id) {
     transaction.done,
   ]);
 }
+
+/** Roughly: the browser does not say what one database takes. */
+export async function bytesUsed() {
+  const records = await (await opening).getAll("messages");
+  return new Blob(records.map((record) => JSON.stringify(record))).size;
+}
+
+export async function deleteAll() {
+  const database = await opening;
+  await Promise.all([database.clear("conversations"), database.clear("messages")]);
+}
