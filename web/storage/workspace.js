@@ -1,5 +1,6 @@
 /** The workspace's files and undo records in IndexedDB: `tabmind.workspace.workspace.Storage`. */
 
+import { forget, forgetAll } from "../documents/store.js";
 import { openDB } from "../vendor/idb.js";
 
 /** @typedef {"files" | "undo"} Area */
@@ -42,6 +43,7 @@ export async function get(area, key) {
 
 /** @param {[Area, string, Uint8Array<ArrayBuffer> | undefined][]} changes */
 export async function put(changes) {
+  await forget(changes.filter(([area]) => area === "files").map(([, path]) => path));
   const transaction = (await open()).transaction(["files", "undo"], "readwrite");
   const requests = changes.map(([area, key, content]) => {
     const store = transaction.objectStore(area);
@@ -49,6 +51,20 @@ export async function put(changes) {
   });
   await Promise.all([...requests, transaction.done]);
   news.postMessage(null);
+}
+
+/** Files and their undo history. */
+export async function bytesUsed() {
+  const areas = await Promise.all([entries("files"), entries("undo")]);
+  return areas.flatMap((area) => [...area.values()]).reduce((sum, { size }) => sum + size, 0);
+}
+
+export async function deleteAll() {
+  await forgetAll();
+  const database = await open();
+  await Promise.all([database.clear("files"), database.clear("undo")]);
+  news.postMessage(null);
+  news.dispatchEvent(new Event("message")); // a channel doesn't hear itself
 }
 
 /** @param {() => void} listener called after any tab's worker has changed a file */

@@ -72,12 +72,8 @@ export function startFilePanel() {
     attempt(async () =>
       offerDownload(new Blob([/** @type {BlobPart} */ (await askWorker("files", "zip"))]), "workspace.zip"),
     );
-  addEventListener("dragover", (event) => event.dataTransfer?.types.includes("Files") && event.preventDefault());
-  addEventListener("drop", (event) => {
-    const files = [...(event.dataTransfer?.files ?? [])];
-    if (!files.length) return;
+  panel.ondrop = (event) => {
     event.preventDefault();
-    show(true);
-    upload(files);
-  });
+    upload([...(event.dataTransfer?.files ?? [])]);
+  };
 }

@@ -1,10 +1,11 @@
 """The embedding model, which is mirrored like the others. Its files are pinned, so it needs no preparing."""
 
+from tabmind.documents.embedding import NAME
 from tabmind.manifest import Manifest, ModelFile, Precision
+from tabmind_export.progress import Progress, Report
 from tabmind_server.models.entries import Entry
 from tabmind_server.models.store import StoredModel
 
-NAME = "all-MiniLM-L6-v2"
 MANIFEST = Manifest(
     source="Xenova/all-MiniLM-L6-v2",
     revision="751bff37182d3f1213fa05d7196b954e230abad9",
@@ -30,3 +31,9 @@ class StoredEmbedder(StoredModel):
 
     def manifest(self, precision: Precision) -> Manifest | None:
         return MANIFEST
+
+    def fetch_all(self, report: Report) -> None:
+        for file in MANIFEST.files:
+            if not self.is_present(file):
+                report(Progress(f"Fetching {NAME}, which searches documents (once)"))
+                self.fetch(file)
