@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from tabmind.backend import Logits
 from tabmind.decoding.penalties import Penalties
 from tabmind.decoding.settings import Sampling
-from tabmind.errors import TabmindError
+from tabmind.errors import InvalidNumbers
 
 _GREEDY_BELOW = 1e-4
 
@@ -47,7 +47,7 @@ def draw(logits: Logits, settings: Sampling, generator: random.Random) -> int:
     best = int(logits.argmax())
     peak, temperature, top_p = float(logits[best]), settings.temperature, settings.top_p
     if not math.isfinite(peak):
-        raise TabmindError("The model produced invalid numbers. Load it again, with another device setting if need be.")
+        raise InvalidNumbers
     if temperature < _GREEDY_BELOW or top_p == 0 or settings.top_k == 1:
         return best
 
