@@ -1,81 +1,81 @@
-/** The settings dialog. */
+/** The settings dialog: its pages, and whether a change is for all chats or for the open one. */
 
-import { changeSettings, readSettings } from "../storage/settings.js";
-import { byId, find, make } from "./dom.js";
+import { changeSettings, overridesFor, portable, readSettings, withOverrides } from "../storage/settings.js";
+import { byId, find } from "./dom.js";
 import { on } from "./mind.js";
+import { entered, fill, form, showDefaults, storing } from "./settings-fields.js";
+import { showPresets, startPresets } from "./settings-presets.js";
+import { addServerRow, enteredServers, showServers } from "./settings-servers.js";
 
-/** @import {McpServer} from "../storage/settings.js" */
+/**
+ * @import {Overrides} from "../storage/settings.js"
+ * @typedef {{read(): Overrides | undefined, write(overrides: Overrides): Promise<void>}} Chat the open one
+ */
 
 const dialog = find("settings", HTMLDialogElement);
-const form = find("settings-form", HTMLFormElement);
-const samplingInputs = [...byId("sampling").querySelectorAll("input")];
-/** @type {Set<() => McpServer>} */
-const serverRows = new Set();
+const pageButtons = [...byId("settings-pages").querySelectorAll("button")];
 
-/** @param {McpServer} server */
-function addServerRow(server) {
-  const url = make("input", { type: "url", pattern: "https?://.+", required: true, value: server.url });
-  const token = make("input", { type: "password", autocomplete: "off", value: server.token });
-  const ask = make("input", { type: "checkbox", checked: server.ask });
-  const remove = make("button", { type: "button" }, "Remove");
-  const row = make(
-    "fieldset",
-    {},
-    make("label", {}, "Server URL", url),
-    make("label", {}, "Bearer token, if it needs one", token),
-    make("label", { className: "switch" }, ask, "Ask before each call"),
-    remove,
-  );
-  const read = () => ({ url: url.value, token: token.value.trim(), ask: ask.checked });
-  remove.onclick = () => {
-    serverRows.delete(read);
-    row.remove();
+/** @param {string} id */
+function showPage(id) {
+  for (const button of pageButtons) {
+    button.ariaPressed = String(button.value === id);
+    byId(button.value).hidden = button.value !== id;
+  }
+}
+
+/** @param {Chat} chat */
+export function startSettings(chat = { read: () => ({}), write: async () => {} }) {
+  const isForChat = () => form.scope.value === "chat";
+  const hasOwn = () => Object.keys(portable(chat.read())).length > 0;
+  /** What the fields were filled with. */
+  let shown = entered();
+
+  /** @param {Overrides} edits not saved yet */
+  function show(edits = {}) {
+    const settings = withOverrides(isForChat() ? chat.read() : {});
+    shown = settings;
+    fill(withOverrides(edits, settings));
+    byId("global-tools").hidden = isForChat();
+    byId("own-settings").hidden = !hasOwn();
+  }
+
+  async function save() {
+    if (isForChat()) await chat.write(overridesFor(entered()));
+    changeSettings({
+      ...(isForChat() ? {} : entered()),
+      toolSource: form.tool_source.value,
+      servers: enteredServers(),
+    });
+    dialog.close();
+  }
+
+  byId("open-settings").onclick = () => {
+    const { toolSource, servers } = readSettings();
+    form.tool_source.value = toolSource;
+    form.scope.value = hasOwn() ? "chat" : "all";
+    byId("settings-problem").textContent = "";
+    showServers(servers);
+    showPresets();
+    show();
+    showPage(form.id);
+    dialog.showModal();
   };
-  serverRows.add(read);
-  byId("servers").append(row);
-}
-
-function open() {
-  const settings = readSettings();
-  for (const input of samplingInputs) input.value = String(settings.sampling[input.name] ?? "");
-  form.stop.value = [settings.sampling.stop ?? []].flat().join("\n");
-  form.system_prompt.value = settings.systemPrompt;
-  form.thinking.checked = settings.thinking;
-  form.thinking_budget.value = settings.thinkingBudget ?? "";
-  form.tools.checked = settings.tools;
-  form.tool_source.value = settings.toolSource;
-  form.form_kind.value = settings.replyForm.kind;
-  form.form_text.value = settings.replyForm.text;
-  serverRows.clear();
-  byId("servers").replaceChildren();
-  settings.servers.forEach(addServerRow);
-  dialog.showModal();
-}
-
-/** @param {SubmitEvent} event */
-function save(event) {
-  event.preventDefault();
-  const filled = samplingInputs.filter((input) => input.value).map((input) => [input.name, input.valueAsNumber]);
-  const stop = form.stop.value.split("\n").filter(Boolean);
-  changeSettings({
-    sampling: { ...Object.fromEntries(filled), ...(stop.length ? { stop } : {}) },
-    systemPrompt: form.system_prompt.value.toWellFormed(),
-    thinking: form.thinking.checked,
-    thinkingBudget: form.thinking_budget.value ? form.thinking_budget.valueAsNumber : null,
-    replyForm: { kind: form.form_kind.value, text: form.form_text.value },
-    tools: form.tools.checked,
-    toolSource: form.tool_source.value,
-    servers: [...serverRows].map((read) => read()),
-  });
-  dialog.close();
-}
-
-export function startSettings() {
-  byId("open-settings").onclick = open;
+  byId("settings-scope").onchange = () => show(overridesFor(entered(), shown));
+  byId("drop-own-settings").onclick = () =>
+    storing(async () => {
+      await chat.write({});
+      show();
+      form.preset.focus();
+    });
+  form.onsubmit = (event) => {
+    event.preventDefault();
+    storing(save);
+  };
+  // A hidden field that is wrong would stop the saving unseen.
+  byId("global-tools").addEventListener("invalid", () => byId("global-tools").removeAttribute("hidden"), true);
   byId("close-settings").onclick = () => dialog.close();
   byId("add-server").onclick = () => addServerRow({ url: "", token: "", ask: true });
-  form.onsubmit = save;
-  on("Loaded", ({ defaults }) => {
-    for (const input of samplingInputs) input.placeholder = String(defaults[input.name] ?? "");
-  });
+  for (const button of pageButtons) button.onclick = () => showPage(button.value);
+  on("Loaded", ({ defaults }) => showDefaults(defaults));
+  startPresets();
 }
