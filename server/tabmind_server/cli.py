@@ -81,7 +81,10 @@ def _parser() -> argparse.ArgumentParser:
     bench.add_argument("--json", action="store_true", help="print the report as JSON")
     bench.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct", help="hub id or safetensors folder")
     bench.add_argument("--rounds", type=_positive, default=3, help="default: %(default)s")
-    bench.add_argument("--cpu", action="store_true", help="measure the CPU path beside wllama instead")
+    instead = bench.add_mutually_exclusive_group()
+    instead.add_argument("--cpu", action="store_true", help="measure the CPU path beside wllama instead")
+    instead.add_argument("--native", action="store_true", help="the API beside llama.cpp's server")
+    instead.add_argument("--app", action="store_true", help="the chat app's own speed")
     repeatable(bench, "--skip", "leave out these long measures", ("followup", "tool_task"))
 
     evaluate = command("eval", "score a model on small file and data tasks")

@@ -1,33 +1,20 @@
 """`tabmind.backend.Backend` on native onnxruntime."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from pathlib import Path, PurePosixPath
-from typing import Any
+from collections.abc import Callable, Sequence
+from pathlib import Path
 
 import numpy as np
-import onnxruntime
-from numpy.typing import NDArray
 
 from tabmind.backend import Logits
-from tabmind.errors import TabmindError
 from tabmind.loading.shape import Shape
 from tabmind.manifest import Manifest
+from tabmind_server.native.devices import Device
+from tabmind_server.native.kv_cache import PAST, CopiedCache, SharedCache
+from tabmind_server.native.session import TYPES, explained, session_for
 
-_TYPES = {
-    "tensor(int32)": np.int32,
-    "tensor(int64)": np.int64,
-    "tensor(float16)": np.float16,
-    "tensor(float)": np.float32,
-}
-
-
-@contextmanager
-def _explained() -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:  # onnxruntime's errors share no narrower class
-        raise TabmindError(f"onnxruntime can't run this model's graph: {error}") from error
+_MAX_ROWS = 32
+_TILE = 128  # onnxruntime's CPU threads take this many tokens at a time
+_PLAIN_CPU = Device()
 
 
 class NativeBackend:
@@ -35,44 +22,54 @@ class NativeBackend:
 
     can_rewind = True
 
-    def __init__(self, manifest: Manifest, locate: Callable[[str], Path], shape: Shape) -> None:
+    def __init__(
+        self, manifest: Manifest, locate: Callable[[str], Path], shape: Shape, device: Device = _PLAIN_CPU
+    ) -> None:
         self.capacity = shape.max_position_embeddings
-        options = onnxruntime.SessionOptions()
-        options.log_severity_level = 3
-        # The graph and its shards may lie in different folders.
-        self._shards = [np.memmap(locate(shard), mode="r") for shard in manifest.shards]
-        names = [
-            str(PurePosixPath(shard).relative_to(PurePosixPath(manifest.graph).parent)) for shard in manifest.shards
-        ]
-        if names:
-            options.add_external_initializers_from_files_in_memory(names, self._shards, [s.size for s in self._shards])
-        graph = locate(manifest.graph).read_bytes()
-        with _explained():
-            self._session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
-        ports = self._session.get_inputs()
-        empty = (1, shape.num_key_value_heads, 0, shape.head_dim)
-        self._cache: dict[str, NDArray[Any]] = {
-            port.name: np.zeros(empty, _TYPES[port.type]) for port in ports if port.name.startswith("past_key_values.")
-        }
-        self._others = [port for port in ports if port.name not in self._cache]
+        self.device = device
+        self.session = session_for(manifest, locate, device)
+        ports = (port for port in self.session.runtime.get_inputs() if not port.name.startswith(PAST))
+        self._ports = {port.name: (TYPES[port.type], len(port.shape)) for port in ports}
+        self.max_rows = _MAX_ROWS if "logit_positions" in self._ports else 1
+        self._tokens: list[int] = []
+        self._cache: SharedCache | CopiedCache = (
+            SharedCache(self.session, shape, device.memory)
+            if "seqlens_k" in self._ports
+            else CopiedCache(self.session, shape)
+        )
 
     async def forward(self, tokens: Sequence[int], position: int) -> Logits:
-        total = position + len(tokens)
+        return self.run(tokens, position)[0]
+
+    async def forward_rows(self, tokens: Sequence[int], position: int) -> Sequence[Logits]:
+        """The logits after each of at most `max_rows` tokens."""
+        return self.run(tokens, position, len(tokens))
+
+    def run(self, tokens: Sequence[int], position: int, rows: int = 1) -> list[Logits]:
+        """The logits after each of the last `rows` tokens."""
+        self._tokens[position:] = tokens
+        total = len(self._tokens)
+        if self.device.integer_products and len(tokens) % _TILE == 1:
+            # A token that is alone takes kernels that add in another order, and rounding to 8 bits makes much of
+            # that. In company it gets the same bits however the text is cut, so the one before it runs again.
+            if position:
+                position -= 1
+            elif total > 1:
+                self._run(0, 2, 1)
+                position = 1
+        return self._run(position, total, rows)
+
+    def _run(self, start: int, end: int, rows: int) -> list[Logits]:
         values = {
-            "input_ids": tokens,
-            "seqlens_k": total - 1,
-            "total_sequence_length": total,
-            "logit_positions": len(tokens) - 1,
+            "input_ids": self._tokens[start:end],
+            "seqlens_k": end - 1,
+            "total_sequence_length": end,
+            "logit_positions": range(end - start - rows, end - start),
             "num_logits_to_keep": 1,
-            "attention_mask": np.ones(total),
-            "position_ids": range(position, total),
+            "attention_mask": np.broadcast_to(1, end),
+            "position_ids": range(start, end),
         }
-        feeds = {
-            port.name: np.array(values[port.name], _TYPES[port.type], ndmin=len(port.shape)) for port in self._others
-        }
-        feeds |= {name: past[:, :, :position] for name, past in self._cache.items()}
-        presents = [name.replace("past_key_values", "present") for name in self._cache]
-        with _explained():
-            logits, *cache = self._session.run(["logits", *presents], feeds)
-        self._cache = dict(zip(self._cache, cache, strict=True))
-        return np.asarray(logits[0, -1], np.float32)
+        feeds = {name: np.array(values[name], kind, ndmin=rank) for name, (kind, rank) in self._ports.items()}
+        with explained():
+            logits = self._cache.run(feeds, start, self.capacity)
+        return list(np.asarray(logits[0, -rows:], np.float32))
