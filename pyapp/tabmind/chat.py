@@ -62,7 +62,8 @@ class Chat:
                 if isinstance(event, GenerationEnd):
                     if begun and not event.message.reasoning:
                         event = replace(event, message=replace(event.message, reasoning=begun.reasoning))
-                    if writer.parser.whole and not model.vocabulary.decode(writer.ids[-4:]).endswith("\ufffd"):
+                    whole = writer.parser.whole and not model.vocabulary.decode(writer.ids[-4:]).endswith("\ufffd")
+                    if whole and options.remembers:
                         model.prompts.remember(history[-1], event.message, writer.lead + writer.ids)
                 yield event
 

@@ -24,6 +24,7 @@ class ReplyOptions:
     top_logprobs: int | None = None  # with a number, each token is told as a `TokenChosen` with that many rivals
     context: int | None = None  # use no more of the model's context than this
     trims: bool = True  # else a prompt that doesn't fit raises `PromptTooLong`
+    remembers: bool = True  # later prompts get the reply's own tokens; else a prompt depends on its messages alone
     continues: bool = False  # the last message is a reply that was cut off, and this one is all of it
 
     def __post_init__(self) -> None:
