@@ -1,5 +1,6 @@
 """What each command does. `cli` imports this only once it has a command to run."""
 
+import os
 from argparse import Namespace
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from tabmind.errors import TabmindError
 from tabmind.manifest import PRECISIONS
 from tabmind_export.folder import require_vacant, staged
 from tabmind_server import serving
+from tabmind_server.http.guard import HOST, Access
 from tabmind_server.models import exporting, store
 from tabmind_server.models.config import choose, load_config, resolve_source
 from tabmind_server.models.entries import Entry
@@ -32,7 +34,11 @@ def _models_or_default(options: Namespace) -> list[StoredModel]:
 
 
 def serve(options: Namespace) -> None:
-    serving.serve(options.port, _entries(options), all_required=bool(options.model))
+    host = HOST if options.host in {None, "", "localhost"} else options.host
+    key = (options.api_key or os.environ.get("TABMIND_API_KEY", "")).strip()
+    access = Access(host, key, https=bool(options.certificate))
+    certificate = options.certificate, options.certificate_key
+    serving.serve(options.port, _entries(options), access, *certificate, all_required=bool(options.model))
 
 
 def build(options: Namespace) -> None:

@@ -32,7 +32,7 @@ class Server:
         environment = os.environ | {"TABMIND_HOME": str(home)} | (env or {})
         command = [*command, "--port", "0", *map(str, arguments)]
         self.process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=self._log, env=environment, cwd=home)
-        printed = re.search(r"http://\S+", self.process.stdout.readline().decode())
+        printed = re.search(r"https?://\S+", self.process.stdout.readline().decode())
         assert printed, self.log()
         self.url = printed[0]
         self.http = httpx.Client(base_url=self.url, timeout=60)

@@ -8,18 +8,20 @@ from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
 from starlette.requests import Request
 from starlette.responses import FileResponse, JSONResponse, PlainTextResponse, Response
-from starlette.routing import Route
+from starlette.routing import Mount, Route
 
 from tabmind.errors import TabmindError
 from tabmind.loading import known_answers
 from tabmind.manifest import PRECISIONS, manifest_name
+from tabmind_server.api.routes import create_api
+from tabmind_server.api.served import Served
 from tabmind_server.http.files import AppFiles
-from tabmind_server.http.guard import Guard
+from tabmind_server.http.guard import API, HEALTH, LOOPBACK, Access, Guard
 from tabmind_server.http.mirror import Mirror
 from tabmind_server.models.embedder import StoredEmbedder
 from tabmind_server.models.jobs import Jobs
 from tabmind_server.models.offers import listing, offer_of
-from tabmind_server.models.prepare import PULL, TASKS
+from tabmind_server.models.prepare import PULL, TASKS, is_done
 from tabmind_server.models.store import StoredModel
 from tabmind_server.site.wheels import Distribution
 
@@ -27,9 +29,10 @@ _FRESH = {"Cache-Control": "no-store"}
 _MANIFESTS = {manifest_name(precision): precision for precision in PRECISIONS}
 
 
-def create_app(assets: Mapping[str, bytes], models: Sequence[StoredModel]) -> Starlette:
+def create_app(assets: Mapping[str, bytes], models: Sequence[StoredModel], access: Access = LOOPBACK) -> Starlette:
     by_name = {model.name: model for model in (StoredEmbedder(), *models)}
     jobs, mirror = Jobs(), Mirror()
+    served = Served(models, jobs)
     wheels = Distribution().wheels()
 
     def model_of(request: Request) -> StoredModel:
@@ -45,8 +48,12 @@ def create_app(assets: Mapping[str, bytes], models: Sequence[StoredModel]) -> St
         if task not in TASKS:
             raise HTTPException(404)
         if request.method == "POST":
+            if not access.is_owner(request) and not is_done(model, task) and not is_done(model, PULL):
+                raise HTTPException(
+                    403, f"Only this server's owner can fetch a model, with “tabmind pull {model.name}”."
+                )
             jobs.start(model, task)
-        elif request.method == "DELETE":
+        elif request.method == "DELETE" and access.is_owner(request):
             jobs.cancel(model, task)
         return JSONResponse(jobs.status(model, task), headers=_FRESH)
 
@@ -72,10 +79,13 @@ def create_app(assets: Mapping[str, bytes], models: Sequence[StoredModel]) -> St
         for model in models:
             if model.entry.prepare == "async":
                 jobs.start(model, PULL)
+        served.load_minimums()
         yield
         jobs.cancel_all()
 
     routes = [
+        Route(HEALTH, _health),
+        Mount(API, create_api(served)),
         Route("/models.json", list_models),
         Route("/api/models/{name}/{task}", job, methods=["GET", "POST", "DELETE"]),
         Route("/models/{name}/{path:path}", model_file),
@@ -83,7 +93,13 @@ def create_app(assets: Mapping[str, bytes], models: Sequence[StoredModel]) -> St
         Route("/{path:path}", AppFiles(assets).endpoint),
     ]
     handlers = {TabmindError: _explain}
-    return Starlette(routes=routes, middleware=[Middleware(Guard)], exception_handlers=handlers, lifespan=lifespan)
+    return Starlette(
+        routes=routes, middleware=[Middleware(Guard, access)], exception_handlers=handlers, lifespan=lifespan
+    )
+
+
+async def _health(request: Request) -> Response:
+    return JSONResponse({"status": "ok"}, headers=_FRESH)
 
 
 def _explain(request: Request, error: Exception) -> Response:

@@ -1,8 +1,18 @@
 """One model's settings, as tabmind.toml gives them."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, StrictInt, StringConstraints, field_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    StrictFloat,
+    StrictInt,
+    StringConstraints,
+    field_validator,
+    model_validator,
+)
 
 from tabmind.decoding.cache import DEFAULT_PREFILL_BATCH
 from tabmind.decoding.settings import Sampling
@@ -15,6 +25,17 @@ from tabmind.manifest import MANIFEST
 NAME = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,95}$"
 Name = Annotated[str, StringConstraints(pattern=NAME)]
 Sha256 = Annotated[str, StringConstraints(pattern=r"^[0-9a-fA-F]{64}$", to_lower=True)]
+MAX_INSTANCES = 64
+
+
+def _checked_grammar(source: str) -> str:
+    from tabmind.decoding.constraints.gbnf import gbnf  # few configurations need it
+
+    try:
+        gbnf(source)
+    except TabmindError as error:
+        raise ValueError(error) from error
+    return source
 
 
 class _Table(BaseModel):
@@ -37,7 +58,23 @@ class InitialMessage(_Table):
     content: str
 
 
-class Entry(_Table):
+class Lifecycle(_Table):
+    """How the API keeps a model."""
+
+    min_instances: StrictInt = Field(default=0, ge=0, le=MAX_INSTANCES)
+    max_instances: StrictInt = Field(default=1, ge=1, le=MAX_INSTANCES)
+    idle_seconds: StrictFloat = Field(default=300, ge=0)
+    max_queue: StrictInt = Field(default=64, ge=0)
+    threads: StrictInt | None = Field(default=None, ge=1, le=1024)
+
+    @model_validator(mode="after")
+    def _check_instances(self) -> Self:
+        if self.min_instances > self.max_instances:
+            raise ValueError(f"min_instances is over max_instances, which is {self.max_instances}. Raise that too.")
+        return self
+
+
+class Entry(Lifecycle):
     source: str
     revision: str | None = None
     sha256: dict[str, Sha256] = {}
@@ -48,6 +85,8 @@ class Entry(_Table):
     sampling: dict[str, Any] = {}
     system_prompt: str = ""
     initial_messages: list[InitialMessage] = []
+    prefix: str = ""
+    grammars: dict[Name, Annotated[str, AfterValidator(_checked_grammar)]] = {}
     licence: str = ""
     credit: str = ""
     facts: Facts | None = None
