@@ -7,6 +7,7 @@ import { GpuLock } from "./engine/gpu-lock.js";
 import { readTokenizer } from "./engine/tokenizer.js";
 import { post } from "./post.js";
 import { download } from "./storage/download.js";
+import * as kv from "./storage/kv.js";
 import * as store from "./storage/models.js";
 import * as workspace from "./storage/workspace.js";
 import { loadPyodide } from "./vendor/pyodide/pyodide.js";
@@ -17,6 +18,7 @@ let waiting = new AbortController();
 
 const host = {
   store: { ...store },
+  kv: { ...kv },
   workspace: {
     get: workspace.get,
     put: workspace.put,

@@ -18,8 +18,15 @@ class Backend(Protocol):
     def can_rewind(self) -> bool:
         """Whether `position` may be any earlier one. If not, it is 0 or the end of the last call."""
 
+    @property
+    def max_rows(self) -> int:
+        """How many tokens `forward_rows` takes. With 1 it is never called."""
+
     async def forward(self, tokens: Sequence[int], position: int) -> Logits:
         """Run `tokens` after the first `position` cached ones, and give the logits that follow the last."""
+
+    async def forward_rows(self, tokens: Sequence[int], position: int) -> Sequence[Logits]:
+        """The same, with the logits that follow each token."""
 
 
 class Tokenizer(Protocol):

@@ -1,15 +1,17 @@
 """Messages in, events out."""
 
 import time
-from collections.abc import AsyncGenerator, Callable, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from contextlib import aclosing
 from dataclasses import replace
 from functools import partial
 
 from tabmind.decoding.cache import PrefixCache, shared_length
+from tabmind.decoding.drafters import ContextDrafter
 from tabmind.decoding.loop import generate_tokens
 from tabmind.decoding.options import ReplyOptions
 from tabmind.decoding.settings import Sampling
+from tabmind.decoding.speculation import Ledger, Speculator
 from tabmind.decoding.writer import Writer
 from tabmind.errors import PromptTooLong, TabmindError
 from tabmind.events import (
@@ -31,6 +33,9 @@ __all__ = ["Chat", "ReplyOptions"]
 _PROGRESS_SECONDS = 0.25
 _PLAIN = ReplyOptions()
 
+# Called with a prompt before it is read, to fill the cache a quicker way.
+Restore = Callable[[Sequence[int]], Awaitable[None]]
+
 
 class Chat:
     """A loaded model. It makes one reply at a time, to any conversation."""
@@ -38,6 +43,7 @@ class Chat:
     def __init__(self, model: Model, cache: PrefixCache) -> None:
         self.model = model
         self.cache = cache
+        self._ledger = Ledger(cache.backend.max_rows if cache.backend.can_rewind else 1)
 
     async def reply(
         self,
@@ -46,8 +52,9 @@ class Chat:
         options: ReplyOptions = _PLAIN,
         *,
         cancelled: Callable[[], bool] = lambda: False,
+        restore: Restore | None = None,
     ) -> AsyncGenerator[Event]:
-        model, capacity = self.model, self._capacity(options)
+        model, capacity = self.model, self.capacity(options)
         stopwatch = Stopwatch(capacity)
         history, begun = (messages[:-1], messages[-1]) if options.continues else (messages, None)
         written = len(model.vocabulary.encode(begun.reasoning + begun.content)) if begun else 0
@@ -58,6 +65,8 @@ class Chat:
             yield await anext(events)
             if prompt.dropped_turns or prompt.shortened_results:
                 yield ContextTrimmed(prompt.dropped_turns, prompt.shortened_results)
+            if restore:
+                await restore(ids)
             async for event in events:
                 if isinstance(event, GenerationEnd):
                     if begun and not event.message.reasoning:
@@ -76,27 +85,27 @@ class Chat:
         cancelled: Callable[[], bool] = lambda: False,
     ) -> AsyncGenerator[Event]:
         """Go on from these tokens, with no template and no thought."""
-        capacity = self._capacity(options)
+        capacity = self.capacity(options)
         stopwatch, room = Stopwatch(capacity), _room(settings, capacity, prompt)
         writer = Writer(self.model, prompt, settings, options, room, raw=True)
         return self._write(prompt, writer, room, stopwatch, cancelled)
 
     def start_of(self, messages: Sequence[Message], options: ReplyOptions = _PLAIN) -> list[int]:
         """The tokens that a prompt starts with, whatever the user adds to `messages`."""
-        one, other = (
-            self.model.encode([*messages, Message("user", text)], thinking=options.thinking, tools=options.tools)
-            for text in ("a", "1")
-        )
+        capacity = self.capacity(options)
+        one, other = (self._fit([*messages, Message("user", text)], Sampling(), options, capacity).ids for text in "a1")
         return one[: shared_length(one, other)]
 
-    async def prefill(self, tokens: Sequence[int], *, cancelled: Callable[[], bool] = lambda: False) -> None:
-        """Read `tokens` ahead of the prompt that will start with them."""
-        if len(tokens) < self.cache.backend.capacity and not self.cache.holds(tokens):
+    async def prefill(
+        self, tokens: Sequence[int], *, fewest: int = 1, cancelled: Callable[[], bool] = lambda: False
+    ) -> None:
+        """Read `tokens` ahead of the prompt that will start with them, unless under `fewest` of them are new."""
+        if shared_length(self.cache.tokens, tokens) + fewest <= len(tokens) < self.cache.backend.capacity:
             self.cache.keep_prefix_of(tokens)
             while len(self.cache) < len(tokens) and not cancelled():
                 await self.cache.extend_towards(tokens)
 
-    def _capacity(self, options: ReplyOptions) -> int:
+    def capacity(self, options: ReplyOptions) -> int:
         return min(self.cache.backend.capacity, options.context or self.cache.backend.capacity)
 
     def _fit(self, messages: Sequence[Message], settings: Sampling, options: ReplyOptions, capacity: int) -> Prompt:
@@ -114,7 +123,8 @@ class Chat:
         yield GenerationStart(len(prompt), stopwatch.capacity)
         reason: FinishReason = "length"
         reported = 0.0
-        async with aclosing(generate_tokens(self.cache, prompt, writer.choose)) as steps:
+        speculator = Speculator(self._ledger, [ContextDrafter(prompt), *writer.drafters()])
+        async with aclosing(generate_tokens(self.cache, prompt, writer.choose, speculator, room)) as steps:
             async for step in steps:
                 if cancelled():
                     reason = "cancelled"
@@ -123,13 +133,11 @@ class Chat:
                     stopwatch.cached_tokens = len(prompt) - step.total
                     yield step
                     continue
-                stopwatch.count_token()
+                stopwatch.count_token(self.cache.passes)
                 for event in writer.add(step):
                     yield event
                 if writer.ended:
                     reason = "stop"
-                    break
-                if stopwatch.output_tokens == room:
                     break
                 if time.perf_counter() - reported > _PROGRESS_SECONDS:
                     reported = time.perf_counter()

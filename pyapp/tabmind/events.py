@@ -78,6 +78,7 @@ class Stats:
     first_token_seconds: float | None
     tokens_per_second: float | None
     total_seconds: float
+    decode_passes: int = 0  # for the tokens after the first: fewer than them where drafts came true
 
 
 @dataclass(frozen=True)

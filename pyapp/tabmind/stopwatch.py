@@ -11,9 +11,11 @@ class Stopwatch:
         self._started = time.perf_counter()
         self._first = self._last = 0.0
         self.input_tokens = self.cached_tokens = self.output_tokens = 0
+        self._passes = self._prefill_passes = 0
 
-    def count_token(self) -> None:
-        self._last = time.perf_counter()
+    def count_token(self, passes_so_far: int) -> None:
+        self._last, self._passes = time.perf_counter(), passes_so_far
+        self._prefill_passes = self._prefill_passes or passes_so_far
         self._first = self._first or self._last
         self.output_tokens += 1
 
@@ -28,4 +30,5 @@ class Stopwatch:
             if self._last > self._first
             else None,
             total_seconds=time.perf_counter() - self._started,
+            decode_passes=self._passes - self._prefill_passes,
         )

@@ -59,8 +59,8 @@ def tool(name, required=None, /, **properties):
 class Scripted:
     """Predicts `choose(everything in its cache)`: a token, or all the logits."""
 
-    def __init__(self, choose, capacity=400, can_rewind=True):
-        self.choose, self.capacity, self.can_rewind = choose, capacity, can_rewind
+    def __init__(self, choose, capacity=400, can_rewind=True, max_rows=1):
+        self.choose, self.capacity, self.can_rewind, self.max_rows = choose, capacity, can_rewind, max_rows
         self.held, self.ran = [], 0
 
     async def forward(self, tokens, position):
@@ -71,6 +71,18 @@ class Scripted:
         chosen = self.choose(self.held)
         return chosen if isinstance(chosen, np.ndarray) else np.eye(1, SIZE, chosen, np.float32)[0]
 
+    async def forward_rows(self, tokens, position):
+        assert len(tokens) <= self.max_rows
+        return [await self.forward([token], position + at) for at, token in enumerate(tokens)]
+
+    async def read_cache(self, start, count):
+        return json.dumps(self.held[start : start + count]).encode()
+
+    async def write_cache(self, start, count, values):
+        assert start <= len(self.held)
+        self.held[start:] = json.loads(bytes(values))
+        assert len(self.held) == start + count <= self.capacity
+
 
 def saying(ids):
     upcoming = iter(ids)
@@ -80,8 +92,8 @@ def saying(ids):
 class Actor(Scripted):
     """Says its lines, whatever tokens it is made to use. Once it is kept from them, it improvises."""
 
-    def __init__(self, model, capacity=8000, can_rewind=True):
-        super().__init__(self._next, capacity, can_rewind)
+    def __init__(self, model, capacity=8000, can_rewind=True, max_rows=1):
+        super().__init__(self._next, capacity, can_rewind, max_rows)
         self.model, self.chat = model, Chat(model, PrefixCache(self))
 
     def reply(self, lines, messages=None, settings=UNLIMITED, stop_after=None, **options):

@@ -24,7 +24,7 @@ class Script:
     def __init__(self, *steps):
         self.steps, self.seen = list(steps), []
 
-    async def reply(self, messages, settings, options, *, cancelled):
+    async def reply(self, messages, settings, options, *, cancelled, restore):
         self.seen.append((list(messages), options))
         step = self.steps.pop(0) if self.steps else []
         calls = tuple(ToolCall(f"{len(self.seen)}.{index}", *call) for index, call in enumerate(step))

@@ -11,6 +11,10 @@ import { growingCache } from "./growing-cache.js";
  * @typedef {typeof import("onnxruntime-web")} Ort
  * @typedef {{precision: string, capacity: number, capture: boolean, kvHeads: number, headSize: number}} Settings
  * @typedef {{ort: Ort, session: InferenceSession, ports: ReturnType<typeof readPorts>, settings: Settings}} Parts
+ * @typedef {object} Runner
+ * @property {(tokens: number[], position: number, rows: number) => Promise<Float32Array>} forward
+ * @property {(start: number, count: number) => Promise<Uint8Array>} readCache these positions, head after head
+ * @property {(start: number, count: number, values: Uint8Array<ArrayBuffer>) => void} writeCache
  */
 
 // A failure inside the runtime can leave it unusable, so each one brings a new copy of it.
@@ -85,23 +89,32 @@ export async function openEngine(graph, shards, settings) {
     if (onGpu) gpu = new Gpu(await ort.env.webgpu.device);
     const ports = readPorts(session);
     const parts = { ort, session, ports, settings };
-    const run = gpu && ports.meetsContract ? fixedCache(parts, gpu) : growingCache(parts);
+    const runner = gpu && ports.meetsContract ? fixedCache(parts, gpu) : growingCache(parts);
+    /**
+     * @template Result
+     * @param {Promise<Result>} running
+     */
+    async function checked(running) {
+      try {
+        const result = await running;
+        gpu?.throwIfFaulty();
+        return result;
+      } catch (error) {
+        throw abandon(error);
+      }
+    }
     return {
       capacity: settings.capacity,
       canRewind: !gpu || ports.meetsContract,
+      maxRows: ports.maxRows,
       meetsContract: ports.meetsContract,
       captured: settings.capture,
       close,
-      /** @type {typeof run} */
-      async forward(tokens, position) {
-        try {
-          const logits = await run(tokens, position);
-          gpu?.throwIfFaulty();
-          return logits;
-        } catch (error) {
-          throw abandon(error);
-        }
-      },
+      /** @type {Runner["forward"]} */
+      forward: (tokens, position, rows) => checked(runner.forward(tokens, position, rows)),
+      /** @type {Runner["readCache"]} */
+      readCache: (start, count) => checked(runner.readCache(start, count)),
+      writeCache: runner.writeCache,
     };
   } catch (error) {
     throw abandon(error);

@@ -4,7 +4,7 @@ import { inputFor } from "./graph.js";
 import { record, replay } from "./recording.js";
 
 /** @import {Tensor} from "onnxruntime-web" */
-/** @import {Parts} from "./engine.js" */
+/** @import {Parts, Runner} from "./engine.js" */
 /** @import {Recording} from "./recording.js" */
 /** @import {Gpu} from "./device.js" */
 
@@ -13,6 +13,7 @@ const UNCAPTURED = { extra: { gpu_graph_id: "-1" } };
 /**
  * @param {Parts} parts
  * @param {Gpu} gpu
+ * @returns {Runner}
  */
 export function fixedCache({ ort, session, ports, settings }, gpu) {
   const { device } = gpu;
@@ -24,57 +25,85 @@ export function fixedCache({ ort, session, ports, settings }, gpu) {
   const feeds = {};
   /** @type {Record<string, Tensor>} */
   const fetches = {};
-  for (const { past, present } of ports.cache) {
+  const dataType = ports.cache[0].past.type === "float16" ? "float16" : "float32";
+  const tokenBytes = settings.headSize * (dataType === "float16" ? 2 : 4);
+  /** Where each head of each tensor starts. */
+  const heads = ports.cache.flatMap(({ past, present }) => {
     const dims = [1, settings.kvHeads, settings.capacity, settings.headSize];
-    const dataType = past.type === "float16" ? "float16" : "float32";
-    const bytes = dims.reduce((a, b) => a * b, dataType === "float16" ? 2 : 4);
-    feeds[past.name] = fetches[present] = ort.Tensor.fromGpuBuffer(storage(bytes), { dataType, dims });
-  }
+    const buffer = storage(settings.kvHeads * settings.capacity * tokenBytes);
+    feeds[past.name] = fetches[present] = ort.Tensor.fromGpuBuffer(buffer, { dataType, dims });
+    return Array.from({ length: dims[1] }, (_, head) => ({ buffer, offset: head * settings.capacity * tokenBytes }));
+  });
 
   const vocabulary = Number(ports.logits.shape.at(-1));
-  const logits = storage(vocabulary * 4);
+  const logits = storage(ports.maxRows * vocabulary * 4);
   const readback = gpu.createBuffer(logits.size, MAP_READ | COPY_DST);
-  fetches.logits = ort.Tensor.fromGpuBuffer(logits, { dataType: "float32", dims: [1, 1, vocabulary] });
   const inputs = ports.others.map((port) => ({
     port,
-    buffer: storage(port.name === "input_ids" ? settings.capacity * 4 : 4),
+    buffer: storage(4 * (port.name === "input_ids" ? settings.capacity : ports.maxRows)),
   }));
-  const result = new Float32Array(vocabulary);
+  const oneRow = new Float32Array(vocabulary);
 
   /** @type {Recording | null} */
   let recording = null;
   /** @type {GPUCommandBuffer | null} */
   let nextStep = null;
 
-  /** @param {Recording | null} dispatches to run before the logits are copied out */
-  function encode(dispatches) {
+  /**
+   * @param {Recording | null} dispatches to run before the logits are copied out
+   * @param {number} rows
+   */
+  function encode(dispatches, rows) {
     const encoder = device.createCommandEncoder();
     if (dispatches) replay(dispatches, encoder);
-    encoder.copyBufferToBuffer(logits, 0, readback, 0, logits.size);
+    encoder.copyBufferToBuffer(logits, 0, readback, 0, rows * oneRow.byteLength);
     return encoder.finish();
   }
 
-  /**
-   * @param {number[]} tokens
-   * @param {number} position
-   */
-  return async (tokens, position) => {
-    const step = tokens.length === 1 ? nextStep : null;
-    for (const { port, buffer } of inputs) {
-      const { values, dims } = inputFor(port, tokens, position);
-      device.queue.writeBuffer(buffer, 0, Int32Array.from(values));
-      if (!step) feeds[port.name] = ort.Tensor.fromGpuBuffer(buffer, { dataType: "int32", dims });
-    }
-    if (step) nextStep = null;
-    else if (tokens.length > 1 || !settings.capture) await session.run(feeds, fetches, UNCAPTURED);
-    else recording = await record(device, () => session.run(feeds, fetches));
-    device.queue.submit([step ?? encode(null)]);
-    const mapped = readback.mapAsync(GPUMapMode.READ);
-    // A step's commands don't depend on its token, so the next are encoded while the GPU runs these.
-    nextStep ??= recording && encode(recording);
-    await mapped;
-    result.set(new Float32Array(readback.getMappedRange(), 0, vocabulary));
-    readback.unmap();
-    return result;
+  return {
+    async forward(tokens, position, rows) {
+      const step = tokens.length === 1 ? nextStep : null;
+      for (const { port, buffer } of inputs) {
+        const { values, dims } = inputFor(port, tokens, position, rows);
+        device.queue.writeBuffer(buffer, 0, Int32Array.from(values));
+        if (!step) feeds[port.name] = ort.Tensor.fromGpuBuffer(buffer, { dataType: "int32", dims });
+      }
+      if (step) nextStep = null;
+      else {
+        fetches.logits = ort.Tensor.fromGpuBuffer(logits, { dataType: "float32", dims: [1, rows, vocabulary] });
+        if (tokens.length > 1 || !settings.capture) await session.run(feeds, fetches, UNCAPTURED);
+        else recording = await record(device, () => session.run(feeds, fetches));
+      }
+      device.queue.submit([step ?? encode(null, rows)]);
+      const result = rows === 1 ? oneRow : new Float32Array(rows * vocabulary);
+      const mapped = readback.mapAsync(GPUMapMode.READ, 0, result.byteLength);
+      // A step's commands don't depend on its token, so the next are encoded while the GPU runs these.
+      nextStep ??= recording && encode(recording, 1);
+      await mapped;
+      result.set(new Float32Array(readback.getMappedRange(0, result.byteLength)));
+      readback.unmap();
+      return result;
+    },
+
+    async readCache(start, count) {
+      const size = count * tokenBytes;
+      const staging = device.createBuffer({ size: heads.length * size, usage: MAP_READ | COPY_DST });
+      try {
+        const encoder = device.createCommandEncoder();
+        for (const [index, { buffer, offset }] of heads.entries())
+          encoder.copyBufferToBuffer(buffer, offset + start * tokenBytes, staging, index * size, size);
+        device.queue.submit([encoder.finish()]);
+        await staging.mapAsync(GPUMapMode.READ);
+        return new Uint8Array(staging.getMappedRange().slice(0));
+      } finally {
+        staging.destroy();
+      }
+    },
+
+    writeCache(start, count, values) {
+      const size = count * tokenBytes;
+      for (const [index, { buffer, offset }] of heads.entries())
+        device.queue.writeBuffer(buffer, offset + start * tokenBytes, values, index * size, size);
+    },
   };
 }

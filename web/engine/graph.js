@@ -3,6 +3,8 @@
 /** @import {InferenceSession} from "onnxruntime-web" */
 /** @typedef {InferenceSession.TensorValueMetadata} Port */
 
+const MAX_ROWS = 32;
+
 /** @param {readonly InferenceSession.ValueMetadata[]} values */
 const tensors = (values) => values.filter((value) => value.isTensor);
 
@@ -19,6 +21,7 @@ export function readPorts(session) {
     cache: inputs.filter(isPast).map((past) => ({ past, present: past.name.replace("past_key_values", "present") })),
     others: inputs.filter((port) => !isPast(port)),
     meetsContract: session.inputNames.includes("seqlens_k"),
+    maxRows: session.inputNames.includes("logit_positions") ? MAX_ROWS : 1,
   };
 }
 
@@ -27,9 +30,10 @@ export function readPorts(session) {
  * @param {Port} port
  * @param {number[]} tokens
  * @param {number} position
+ * @param {number} rows how many of the last tokens get logits
  * @returns {{values: number[], dims: number[]}}
  */
-export function inputFor(port, tokens, position) {
+export function inputFor(port, tokens, position, rows) {
   const total = position + tokens.length;
   /** @param {number[]} values */
   const row = (values) => ({ values, dims: [1, values.length] });
@@ -43,7 +47,7 @@ export function inputFor(port, tokens, position) {
     case "total_sequence_length":
       return single(total);
     case "logit_positions":
-      return single(tokens.length - 1);
+      return { values: Array.from({ length: rows }, (_, row) => tokens.length - rows + row), dims: [rows] };
     case "num_logits_to_keep":
       return single(1);
     case "attention_mask":

@@ -19,7 +19,7 @@ export function on(type, listener) {
 }
 
 /**
- * @param {"start" | "list" | "load" | "cancel" | "unload" | "delete" | "reply" | "stop"} type
+ * @param {"start" | "list" | "load" | "cancel" | "unload" | "delete" | "reply" | "prepare" | "speed_test" | "stop"} type
  * @param {object} fields
  */
 export function command(type, fields = {}) {

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from tabmind.agent.calls import Approve, CallRunner, result_message
 from tabmind.agent.events import Event, RunEnd, RunReason, RunStats, ToolResult
-from tabmind.chat import Chat, ReplyOptions
+from tabmind.chat import Chat, ReplyOptions, Restore
 from tabmind.decoding.settings import Sampling
 from tabmind.events import GenerationEnd, Stats
 from tabmind.messages import Message, ToolCall
@@ -29,17 +29,20 @@ class Agent:
     approve: Approve = _refuse
     step_limit: int = STEP_LIMIT
     memory_bytes: Callable[[], int | None] = lambda: None
+    restore: Restore | None = None
 
     async def run(
         self, messages: Sequence[Message], settings: Sampling, options: ReplyOptions, stop: asyncio.Event
     ) -> AsyncGenerator[Event]:
         """To go on past the step limit, run it again on the history with the new messages added."""
         started, tool_seconds = time.perf_counter(), 0.0
-        history, steps = _with_every_result(messages), []
+        history, steps = _with_every_result(messages), list[Stats]()
         options = replace(options, tools=[tool.definition for tool in self.tools])
         reason: RunReason = "step_limit"
         for _ in range(self.step_limit):
-            async with aclosing(self.chat.reply(history, settings, options, cancelled=stop.is_set)) as events:
+            restore = None if steps else self.restore
+            reply = self.chat.reply(history, settings, options, cancelled=stop.is_set, restore=restore)
+            async with aclosing(reply) as events:
                 async for event in events:
                     yield event
             assert isinstance(event, GenerationEnd)

@@ -32,15 +32,28 @@ def explain(error: Exception) -> str:
 
 class PageBackend:
     def __init__(self, engine: JsObject) -> None:
-        self._forward = engine.forward
+        self._engine, self._forward = engine, engine.forward
         self.capacity: int = engine.capacity
         self.can_rewind: bool = engine.canRewind
+        self.max_rows: int = engine.maxRows
 
     async def forward(self, tokens: Sequence[int], position: int) -> Logits:
-        values = await self._forward(to_js(tokens), position)
-        logits = np.empty(values.length, np.float32)
-        values.assign_to(logits)
-        return logits
+        return _as_logits(await self._forward(to_js(tokens), position, 1))
+
+    async def forward_rows(self, tokens: Sequence[int], position: int) -> Sequence[Logits]:
+        return list(_as_logits(await self._forward(to_js(tokens), position, len(tokens))).reshape(len(tokens), -1))
+
+    async def read_cache(self, start: int, count: int) -> bytes:
+        return bytes((await self._engine.readCache(start, count)).to_bytes())
+
+    async def write_cache(self, start: int, count: int, values: memoryview) -> None:
+        self._engine.writeCache(start, count, to_js(values))
+
+
+def _as_logits(values: JsObject) -> Logits:
+    logits = np.empty(values.length, np.float32)
+    values.assign_to(logits)
+    return logits
 
 
 class PageTokenizer:

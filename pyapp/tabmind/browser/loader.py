@@ -10,11 +10,13 @@ from typing import Any
 from pyodide.ffi import create_proxy
 
 from tabmind.browser.bridge import Cancelled, JsError, JsObject, PageBackend, PageTokenizer, explain
+from tabmind.browser.kv import KvStorage
 from tabmind.browser.notices import Loaded
 from tabmind.browser.shelf import Record, Shelf, bytes_present
 from tabmind.browser.site import Site
 from tabmind.chat import Chat
 from tabmind.decoding.cache import PrefixCache
+from tabmind.decoding.saved import SavedCaches
 from tabmind.errors import TabmindError
 from tabmind.loading import known_answers
 from tabmind.loading.offer import Offer
@@ -40,6 +42,7 @@ class Wishes:
 class Running:
     offer: Offer
     chat: Chat
+    saved: SavedCaches
     engine: JsObject
     notice: Loaded
     bytes: int  # of the weights and the KV cache
@@ -101,7 +104,10 @@ class Loader:
         warning = " ".join(filter(None, ["" if plan.precision == "q4f16" else plan.why, slowdown]))
         notice = Loaded(offer.name, plan.label, warning, plan.context, model.thinks, defaults)
         size = manifest.size + plan.context * offer.shape.kv_bytes_per_token(plan.precision)
-        return Running(offer, Chat(model, PrefixCache(PageBackend(engine), offer.prefill_batch)), engine, notice, size)
+        backend = PageBackend(engine)
+        cache = PrefixCache(backend, offer.prefill_batch)
+        saved = SavedCaches(KvStorage(self.host.kv), backend, cache, model.prompts, manifest.to_json())
+        return Running(offer, Chat(model, cache), saved, engine, notice, size)
 
     async def _sizes(self) -> dict[str, int]:
         return await self.shelf.sizes(self.record.offer.name)

@@ -3,6 +3,7 @@
 import asyncio
 import json
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from tabmind.browser.bridge import Cancelled, JsError, JsObject, explain
@@ -24,9 +25,18 @@ class Models:
         self._running: Running | None = None
         self._wanted: tuple[str, Wishes] | None = None  # the model to bring back for the next reply
 
-    async def running(self, stop: asyncio.Event) -> Running:
+    @property
+    def loaded(self) -> Running | None:
+        return self._running
+
+    async def running(self, stop: asyncio.Event, context: int | None = None) -> Running:
+        """The model is loaded again if a chat wants more `context` than it has, or was last asked for."""
         if self._wanted is None:
             raise TabmindError("Load a model first.")
+        name, wishes = self._wanted
+        if context and context > max(wishes.context or 0, self._running.notice.capacity if self._running else 0):
+            await self._release()
+            self._wanted = name, replace(wishes, context=context)
         try:
             return self._running or await self._bring(stop, *self._wanted)
         except Exception:

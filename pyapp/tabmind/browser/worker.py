@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any
 
 from tabmind.browser.bridge import Cancelled, JsObject, as_json, explain
+from tabmind.browser.diagnostics import speed_test
 from tabmind.browser.models import Models
 from tabmind.browser.notices import ReplyFailed, Unloaded
 from tabmind.browser.replies import Replies
@@ -18,7 +19,7 @@ from tabmind.errors import TabmindError
 class Worker:
     def __init__(self, host: JsObject) -> None:
         self._host = host
-        services = Services(host, self._tell)
+        self._services = services = Services(host, self._tell)
         self.ask = services.ask
         self._models = Models(host, self._tell)
         self._replies = Replies(services, self._models)
@@ -28,6 +29,9 @@ class Worker:
     async def handle(self, text: str) -> None:
         fields = json.loads(text)
         name = fields.pop("type")
+        for earlier, its_name in self._unfinished.items():
+            if its_name == "prepare":  # it only uses idle time
+                earlier.set()
         if name in {"stop", "cancel"}:
             self._interrupt(only_replies=name == "stop")
             return
@@ -60,6 +64,8 @@ class Worker:
             "park": models.park,
             "delete": models.delete,
             "reply": partial(self._replies.reply, stop),
+            "prepare": partial(self._replies.prepare, stop),
+            "speed_test": partial(speed_test, self._services, models, stop),
         }
         try:
             await commands[name](**fields)

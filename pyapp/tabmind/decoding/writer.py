@@ -2,9 +2,11 @@
 
 from collections import deque
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 from tabmind.backend import Logits
 from tabmind.decoding.detokenizer import Detokenizer
+from tabmind.decoding.drafters import Drafter, ForcedDrafter
 from tabmind.decoding.options import ReplyOptions
 from tabmind.decoding.sampling import Sampler
 from tabmind.decoding.settings import Sampling
@@ -73,6 +75,10 @@ class Writer:
         for token in self._model.vocabulary.encode(thought + escape(reply.content), continuing=True):
             self._read(token)
         return list(self.ids)
+
+    def drafters(self) -> list[Drafter]:
+        encode = partial(self._model.vocabulary.encode, continuing=True)
+        return [ForcedDrafter(self._guide.forced_text, encode)] if self._guide else []
 
     def choose(self, logits: Logits) -> int:
         self._logits, thinking = logits, self.parser.in_thought

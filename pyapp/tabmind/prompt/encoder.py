@@ -4,10 +4,11 @@ import json
 import re
 from collections.abc import Mapping, Sequence
 from functools import cache
+from itertools import pairwise
 from typing import Any
 
 from tabmind.messages import Message, Tool, ToolCall
-from tabmind.prompt.spellings import Spelling, Spellings
+from tabmind.prompt.spellings import Spelling, Spellings, lasting_key
 from tabmind.prompt.template import ChatTemplate
 from tabmind.prompt.vocabulary import Vocabulary, unguessable
 from tabmind.protocol.dialects import dialect_of, load_dialect
@@ -66,6 +67,20 @@ class PromptEncoder:
         """Have `reply` encoded as `ids`, which start with its prompt's lead, wherever it follows `previous`."""
         has_thought = self._vocabulary.decode(ids[:_LEAD_TOKENS]).lstrip().startswith(OPEN)
         self._spellings.keep(previous, reply, Spelling(ids, has_thought, reply.tool_calls))
+
+    def spelled(self, messages: Sequence[Message]) -> dict[str, list[int]]:
+        """The remembered tokens of these replies, in a form that `learn` takes in another process."""
+        found = ((pair, self._spellings.find(*pair)) for pair in pairwise(messages))
+        return {lasting_key(*pair): spelling.ids for pair, spelling in found if spelling}
+
+    def learn(self, messages: Sequence[Message], spelled: Mapping[str, list[int]]) -> None:
+        for pair in pairwise(messages):
+            if (
+                pair[1].role == "assistant"
+                and not self._spellings.find(*pair)
+                and (ids := spelled.get(lasting_key(*pair)))
+            ):
+                self.remember(*pair, ids)
 
     def _add(self, entries: list[Entry], message: Message) -> None:
         escape = self._vocabulary.escape

@@ -3,6 +3,7 @@
 Writing a reply out again can give others: the same text has many spellings, and so has the same call.
 """
 
+import hashlib
 from collections import OrderedDict
 from collections.abc import Hashable
 from dataclasses import dataclass
@@ -36,6 +37,10 @@ class Spellings:
     def find(self, previous: Message, reply: Message) -> Spelling | None:
         spelling = self._known.get(_key(previous, reply))
         return spelling if spelling and spelling.calls == tuple(reply.tool_calls) else None
+
+
+def lasting_key(previous: Message, reply: Message) -> str:
+    return hashlib.sha256(ascii((previous.tool_call_id or previous.content, reply)).encode()).hexdigest()[:32]
 
 
 def _key(previous: Message, reply: Message) -> Hashable:

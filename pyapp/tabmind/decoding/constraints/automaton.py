@@ -12,6 +12,7 @@ DEAD = 0
 # By the number of bytes still to come, the code points that UTF-8 spells with that many.
 _SHORTEST = {1: 0x80, 2: 0x800, 3: 0x10000}
 _SURROGATES = 0xD800
+_LONGEST_FORCED = 128
 
 # The language, then for an unfinished character the bytes it lacks and the code points that it can still be.
 _Place = tuple[Language, int, int, int]
@@ -39,6 +40,17 @@ class Automaton:
             if state == DEAD:
                 break
         return state
+
+    def forced(self, state: int) -> bytes:
+        """The ASCII bytes that are the only way on from `state`."""
+        data = bytearray()
+        while len(data) < _LONGEST_FORCED and not self.complete(state):
+            spans = self._next_bytes(state)
+            if len(spans) != 1 or spans[0][1] - spans[0][0] != 1:
+                break
+            data.append(spans[0][0])
+            state = self._step(state, data[-1])
+        return bytes(data)
 
     def candidates(self, state: int, table: TokenTable) -> list[Ids]:
         """Groups of tokens, among which are all that fit."""

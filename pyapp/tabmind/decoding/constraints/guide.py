@@ -67,6 +67,10 @@ class Guide:
         self._state = _FREE if closed_call and not self._demands.answer else state
         self._calls += closed_call
 
+    def forced_text(self) -> str:
+        """What must come next, whatever the model draws."""
+        return "" if self._state == _FREE else self._automaton.forced(self._state).decode()
+
     def _fits(self, token: int) -> bool:
         self._tested = token, self._after(token)
         return self._tested[1] != DEAD

@@ -4,6 +4,7 @@ Equal languages are one object and derivatives are kept, so matching builds just
 Build them with the functions at the end, which reduce an empty set to `NOTHING`.
 """
 
+import sys
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
@@ -22,8 +23,9 @@ Span = tuple[int, int]  # code points from the first up to, but without, the sec
 class Language:
     _after: dict[int, "Language"] = field(default_factory=dict, init=False)
 
-    def __del__(self) -> None:
-        release(vars(self))
+    def __del__(self, exiting: Callable[[], bool] = sys.is_finalizing) -> None:
+        if not exiting():  # then the module's names are gone
+            release(vars(self))
 
     @cached_property
     def complete(self) -> bool:

@@ -1,0 +1,59 @@
+"""The shortcuts give the same tokens as a plain run, with fewer passes."""
+
+import pytest
+
+from support.app import App
+from support.reference import greedy_reply
+
+SHELVES = " ".join(f"Item {number} is on shelf {number * 7 % 13}." for number in range(20))
+IN_ENGINE = """async ([tokens, precision]) => {
+  const {openEngine} = await import(new URL("engine/engine.js", location.href));
+  const get = async path => (await fetch(`/models/tiny/${path}`)).blob();
+  const manifest = JSON.parse(await (await get(precision === "cpu" ? "manifest.cpu.json" : "manifest.json")).text());
+  const config = JSON.parse(await (await get("config.json")).text());
+  const shards = new Map(await Promise.all(manifest.shards.map(async path => [path.slice(5), await get(path)])));
+  const shape = {kvHeads: config.num_key_value_heads, headSize: config.head_dim};
+  const engine = await openEngine(
+    await get(manifest.graph), shards, {precision, capacity: 300, capture: precision !== "cpu", ...shape});
+  await engine.forward(tokens.slice(0, 140), 0, 1);
+  const steps = [];
+  for (let at = 140; at < 172; at++) steps.push(...await engine.forward([tokens[at]], at, 1));
+  const blocks = [await engine.readCache(0, 128), await engine.readCache(128, 12)];
+  await engine.forward(tokens.toReversed(), 0, 1);
+  engine.writeCache(0, 128, blocks[0]);
+  engine.writeCache(128, 12, blocks[1]);
+  const errors = [];
+  for (const width of [4, 16, 32, 1]) {
+    const rows = await engine.forward(tokens.slice(140, 140 + width), 140, width);
+    const spread = Math.max(...rows) - Math.min(...rows);
+    errors.push(Math.max(...rows.map((value, at) => Math.abs(value - steps[at]))) / spread);
+  }
+  await engine.close();
+  return errors;
+}"""
+
+
+@pytest.mark.parametrize("precision", ["q4f16", "cpu"])
+def test_wide_passes_over_a_restored_cache_give_the_logits_of_single_steps(context, server, precision):
+    assert server.finish("tiny", precision)["state"] == "done"
+    app = App(context, server.url).choose()
+    errors = app.page.workers[0].evaluate(IN_ENGINE, [[number * 37 % 500 for number in range(172)], precision])
+    assert max(errors) < 0.02
+
+
+def test_a_chat_needs_no_prefill_after_a_switch_or_a_reload(app, tiny):
+    turns = [SHELVES, app.say(SHELVES, max_tokens=3)["content"]]
+    for away in ("switch", "reload"):
+        before = app.stored()[-1]["stats"]
+        if away == "switch":
+            app.new_chat()
+            app.say("Something else.")
+            app.page.get_by_role("navigation").get_by_text("Item 0 is on").click()
+            app.articles.get_by_text("Item 0 is on").wait_for()
+        else:
+            app.page.wait_for_timeout(1000)  # the cache is saved after the reply has ended
+            app.page.reload()
+        reply = app.say("And then?", max_tokens=3)
+        assert reply["stats"]["cached_tokens"] == before["input_tokens"] + before["output_tokens"] - 1
+        assert reply["content"] == greedy_reply(tiny, [*turns, "And then?"], 3)[1]
+        turns += ["And then?", reply["content"]]
