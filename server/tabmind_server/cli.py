@@ -12,7 +12,11 @@ from tabmind.errors import TabmindError
 from tabmind.manifest import PRECISIONS
 
 DEFAULT_PORT = 28227
-_ELSEWHERE = {"bench": ("tabmind_bench.command", "bench"), "eval": ("tabmind_bench.command", "evaluate")}
+_ELSEWHERE = {
+    "bench": ("tabmind_bench.command", "bench"),
+    "chat": ("tabmind_server.chat.command", "chat"),
+    "eval": ("tabmind_bench.command", "evaluate"),
+}
 _MODEL_HELP = "a catalogue name, a hub id, a URL or a folder"
 
 
@@ -56,6 +60,18 @@ def _parser() -> argparse.ArgumentParser:
     serve.add_argument("--certificate", type=Path, metavar="FILE", help="serve HTTPS with this PEM certificate")
     serve.add_argument("--certificate-key", type=Path, metavar="FILE", help="its private key, if in another file")
     repeatable(serve, "--model", f"serve only these: {_MODEL_HELP}")
+
+    chat = command("chat", "chat in the terminal, or answer one prompt")
+    chat.add_argument("prompt", metavar="PROMPT", nargs="*", help="answer this and end; standard input is added to it")
+    chat.add_argument("--model", help=f"{_MODEL_HELP} (default: the default model)")
+    chat.add_argument("--system", metavar="TEXT", help="the system prompt")
+    chat.add_argument("--schema", metavar="JSON|FILE", help="hold replies to this JSON schema")
+    chat.add_argument("--no-thinking", dest="thinking", action="store_false", help="answer at once")
+    chat.add_argument("--temperature", type=float, help="0 is greedy (default: the model's own)")
+    chat.add_argument("--seed", type=int, help="for replies that can be repeated")
+    chat.add_argument("--max-tokens", type=_positive, metavar="N", help="end a reply after this many tokens")
+    chat.add_argument("--context", type=_positive, metavar="N", help="how many tokens the model sees")
+    chat.add_argument("--threads", type=_positive, metavar="N", help="default: one for each core")
 
     build = command("build", "write the app as a static site")
     build.add_argument("--out", type=Path, required=True, metavar="DIR")

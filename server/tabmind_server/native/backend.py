@@ -30,7 +30,7 @@ class NativeBackend:
         self.session = session_for(manifest, locate, device)
         ports = (port for port in self.session.runtime.get_inputs() if not port.name.startswith(PAST))
         self._ports = {port.name: (TYPES[port.type], len(port.shape)) for port in ports}
-        self.max_rows = _MAX_ROWS if "logit_positions" in self._ports else 1
+        self.max_rows = min(_MAX_ROWS, device.most_tokens) if "logit_positions" in self._ports else 1
         self._tokens: list[int] = []
         self._cache: SharedCache | CopiedCache = (
             SharedCache(self.session, shape, device.memory)
@@ -57,7 +57,10 @@ class NativeBackend:
             elif total > 1:
                 self._run(0, 2, 1)
                 position = 1
-        return self._run(position, total, rows)
+        for end in reversed(range(total, position, -self.device.most_tokens)):
+            logits = self._run(position, end, rows if end == total else 1)
+            position = end
+        return logits
 
     def _run(self, start: int, end: int, rows: int) -> list[Logits]:
         values = {
@@ -70,6 +73,6 @@ class NativeBackend:
             "position_ids": range(start, end),
         }
         feeds = {name: np.array(values[name], kind, ndmin=rank) for name, (kind, rank) in self._ports.items()}
-        with explained():
+        with self.session.turn, explained():
             logits = self._cache.run(feeds, start, self.capacity)
         return list(np.asarray(logits[0, -rows:], np.float32))

@@ -1,19 +1,20 @@
 """From a stored model to a chat on this machine."""
 
+import asyncio
 import json
 import logging
-
-import numpy as np
+from concurrent.futures import ThreadPoolExecutor
 
 from tabmind.chat import Chat
 from tabmind.decoding.cache import PrefixCache
 from tabmind.errors import TabmindError
+from tabmind.loading import known_answers
 from tabmind.loading.shape import Shape
 from tabmind.manifest import TEXT_FILES, Precision
 from tabmind.model import Model
 from tabmind_export.progress import Report
 from tabmind_export.rewrite.graph import Graph
-from tabmind_server.models.prepare import PULL, prepare
+from tabmind_server.models.prepare import KNOWN_ANSWERS, PULL, prepare
 from tabmind_server.models.store import StoredModel
 from tabmind_server.native.backend import NativeBackend
 from tabmind_server.native.devices import Device, installed_gpus
@@ -40,28 +41,33 @@ def _on_gpu(stored: StoredModel, shape: Shape, report: Report) -> NativeBackend 
         return None
     for device in installed_gpus():
         try:
-            return _tried(stored, "q4" if stored.entry.device == "q4" else "q4f16", shape, device, report)
+            backend = _open(stored, "q4" if stored.entry.device == "q4" else "q4f16", shape, device, report)
+            with ThreadPoolExecutor(1) as pool:  # this thread may have an event loop running
+                pool.submit(_check_answers, stored, backend, report).result()
+            return backend
         except TabmindError as error:
             _log.warning("%s does not run on %s, so the CPU is used. %s", stored.name, device.name, error)
     return None
 
 
+def _check_answers(stored: StoredModel, backend: NativeBackend, report: Report) -> None:
+    prepare(stored, KNOWN_ANSWERS, report)
+    known = json.loads(stored.known_answers.read_bytes())
+    if asyncio.run(known_answers.deviation(backend, known)) > known_answers.TOLERANCE:
+        raise TabmindError("It computes wrong answers. A newer graphics driver may help.")
+
+
 def _on_cpu(stored: StoredModel, shape: Shape, report: Report, threads: int | None) -> NativeBackend:
     """Processors are quickest with q4's float32 activations, but a graph that branches has no variants."""
-    has_variants = stored.manifest("q4") or not _branches(stored)
-    device = Device(threads=threads, integer_products=True)
-    return _tried(stored, "q4" if has_variants else "q4f16", shape, device, report)
+    graph = stored.locate(stored.require_manifest("q4f16").graph)
+    has_variants = stored.manifest("q4") or not Graph(graph.read_bytes()).branches()
+    return _open(
+        stored, "q4" if has_variants else "q4f16", shape, Device(threads=threads, integer_products=True), report
+    )
 
 
-def _branches(stored: StoredModel) -> bool:
-    return Graph(stored.locate(stored.require_manifest("q4f16").graph).read_bytes()).branches()
-
-
-def _tried(stored: StoredModel, precision: Precision, shape: Shape, device: Device, report: Report) -> NativeBackend:
-    """A provider may load a graph that it then can't run, so it runs a prompt and a step."""
+def _open(stored: StoredModel, precision: Precision, shape: Shape, device: Device, report: Report) -> NativeBackend:
     prepare(stored, precision, report)
     backend = NativeBackend(stored.require_manifest(precision), stored.locate, shape, device)
     backend.capacity = min(stored.entry.context or DEFAULT_CONTEXT, backend.capacity)
-    if not np.isfinite(backend.run([0, 1], 0) + backend.run([2], 2)).all():
-        raise TabmindError(f"{stored.name} computes values that are not numbers on {device.name}.")
     return backend

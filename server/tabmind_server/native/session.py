@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path, PurePosixPath
 from weakref import WeakValueDictionary
 
@@ -20,6 +20,7 @@ TYPES = {
     "tensor(float16)": np.float16,
     "tensor(float)": np.float32,
 }
+_one_at_a_time = threading.Lock()
 
 
 @contextmanager
@@ -32,6 +33,7 @@ def explained() -> Iterator[None]:
 
 class Session:
     def __init__(self, manifest: Manifest, locate: Callable[[str], Path], device: Device) -> None:
+        self.turn = nullcontext() if device.concurrent else _one_at_a_time
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 4  # errors are raised
         options.intra_op_num_threads = device.threads or usable_cores()
@@ -45,7 +47,7 @@ class Session:
         graph = locate(manifest.graph).read_bytes()
         if device.integer_products:
             graph = for_native_cpu(graph)
-        with explained():
+        with self.turn, explained():
             if device.memory == "cuda":
                 onnxruntime.preload_dlls()  # finds the CUDA libraries that pip installed
             self.runtime = onnxruntime.InferenceSession(graph, options, [device.provider], enable_fallback=False)
@@ -58,8 +60,6 @@ _opening = threading.Lock()
 
 
 def session_for(manifest: Manifest, locate: Callable[[str], Path], device: Device) -> Session:
-    if device.memory in {"dml", "webgpu"}:  # their sessions allow one run at a time
-        return Session(manifest, locate, device)
     key = manifest, locate(manifest.graph), device
     with _opening:
         session = _open[key] = _open.get(key) or Session(manifest, locate, device)
