@@ -6,31 +6,37 @@
  * @param {{postMessage(message: unknown, transfer: Transferable[]): void}} target
  * @param {string} name
  * @param {unknown} values
- * @param {AbortSignal} [signal]
+ * @param {AbortSignal} [signal] asks the other side to give up
+ * @param {AbortSignal} [life] ends when the other side is gone
  * @returns {Promise<unknown>}
  */
-export function call(target, name, values, signal) {
+export function call(target, name, values, signal, life) {
   const { port1, port2 } = new MessageChannel();
+  const settled = new AbortController();
+  const giveUp = () => port1.postMessage(null);
   target.postMessage({ name, values }, [port2]);
-  signal?.addEventListener("abort", () => port1.postMessage(null));
+  if (signal?.aborted) giveUp();
+  signal?.addEventListener("abort", giveUp, { signal: settled.signal });
   return new Promise((resolve, reject) => {
-    port1.onmessage = ({ data }) => {
-      port1.close();
-      if ("error" in data) reject(new Error(data.error));
-      else resolve(data.result);
-    };
+    life?.addEventListener("abort", () => reject(life.reason), { signal: settled.signal });
+    port1.onmessage = ({ data }) => ("error" in data ? reject(new Error(data.error)) : resolve(data.result));
+  }).finally(() => {
+    port1.close();
+    settled.abort();
   });
 }
 
 /**
  * @param {MessageEvent} event
  * @param {Handlers} handlers
+ * @param {AbortSignal} [life] ends when the caller is gone
  */
-export async function answer({ data, ports: [port] }, handlers) {
+export async function answer({ data, ports: [port] }, handlers, life) {
   const caller = new AbortController();
   port.onmessage = () => caller.abort();
+  const signal = life ? AbortSignal.any([caller.signal, life]) : caller.signal;
   try {
-    port.postMessage({ result: await handlers[data.name](/** @type {never} */ (data.values), caller.signal) });
+    port.postMessage({ result: await handlers[data.name](/** @type {never} */ (data.values), signal) });
   } catch (error) {
     port.postMessage({ error: error instanceof Error ? error.message : String(error) });
   }

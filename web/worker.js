@@ -6,6 +6,7 @@ import { openEngine } from "./engine/engine.js";
 import { GpuLock } from "./engine/gpu-lock.js";
 import { readTokenizer } from "./engine/tokenizer.js";
 import { post } from "./post.js";
+import { retrying, throwIfBusy } from "./storage/retrying.js";
 import { download } from "./storage/download.js";
 import * as kv from "./storage/kv.js";
 import * as store from "./storage/models.js";
@@ -39,14 +40,15 @@ const host = {
   resolve: (path) => new URL(path, site).href,
   describeDevice: async () => JSON.stringify(await describeDevice()),
   gpuIsTaken: () => lock.isTaken(),
+  gpuIsWanted: () => lock.isWanted(),
   takeGpu: () => lock.take(waiting.signal),
   releaseGpu: () => lock.release(),
   newFileMap: () => new Map(),
   /** @type {(graph: Blob, shards: Map<string, Blob>, settings: string) => ReturnType<typeof openEngine>} */
   openEngine: (graph, shards, settings) => openEngine(graph, shards, JSON.parse(settings)),
-  /** @type {(model: string, url: string, size: number, sha256: string, onProgress: () => void) => Promise<void>} */
-  download: (model, url, size, sha256, onProgress) =>
-    download(model, { url, size, sha256 }, { signal: waiting.signal, onProgress }),
+  /** @type {(model: string, url: string, size: number, sha256: string, onProgress: () => void, signal?: AbortSignal) => Promise<void>} */
+  download: (model, url, size, sha256, onProgress, signal = waiting.signal) =>
+    download(model, { url, size, sha256 }, { signal, onProgress }),
   abortWaiting() {
     waiting.abort();
     waiting = new AbortController();
@@ -54,7 +56,8 @@ const host = {
   /** @type {(method: string, path: string, seconds: number) => Promise<object>} */
   async request(method, path, seconds) {
     const signal = AbortSignal.timeout(seconds * 1000);
-    const response = await fetch(new URL(path, site), { method, cache: "no-store", signal });
+    const ask = async () => throwIfBusy(await fetch(new URL(path, site), { method, cache: "no-store", signal }));
+    const response = await retrying(ask, { signal });
     const isPlainText = response.headers.get("Content-Type")?.startsWith("text/plain") ?? false;
     return { status: response.status, text: await response.text(), isPlainText };
   },
@@ -75,13 +78,18 @@ async function boot() {
     }),
     ...["libraries", "tabmind"].map(fetchArchive),
   ]);
+  Reflect.get(pyodide, "_api").on_fatal = reportError; // else whatever awaits Python would wait for ever
   const extractDir = pyodide.runPython("import site; site.getsitepackages()[0]");
   for (const archive of archives) pyodide.unpackArchive(archive, "zip", { extractDir });
   const pythonBytes = () => Reflect.get(pyodide, "_module").HEAP8.length;
   return { worker: pyodide.pyimport("tabmind.browser.worker").Worker({ ...host, pythonBytes }) };
 }
 
+// The page waits for this lock, and so learns of a death that fires no event.
+navigator.locks.request(self.name, () => new Promise(() => host.tell(JSON.stringify({ type: "Alive" }))));
+
 const booted = boot();
+booted.catch(reportError);
 
 /** @param {string} json */
 async function command(json) {

@@ -23,25 +23,40 @@ export async function describeDevice() {
   };
 }
 
+/** @type {WeakMap<GPUDevice, string>} the first thing that went wrong on each */
+export const faults = new WeakMap();
+
+/** @param {GPUDevice} device */
+function watch(device) {
+  /** @param {string} fault */
+  const note = (fault) => faults.has(device) || faults.set(device, fault);
+  device.addEventListener("uncapturederror", ({ error }) =>
+    note(error instanceof GPUOutOfMemoryError ? "The GPU ran out of memory." : error.message),
+  );
+  device.lost.then((info) => note(`The GPU was lost (${info.message || info.reason}).`));
+  return device;
+}
+
+// The runtime asks for its device and uploads the weights in one call, which is where memory runs out first.
+if (globalThis.GPUAdapter) {
+  const request = GPUAdapter.prototype.requestDevice;
+  GPUAdapter.prototype.requestDevice = async function (descriptor) {
+    return watch(await request.call(this, descriptor));
+  };
+}
+
 /** The runtime's device, with the errors and the buffers that the runtime doesn't track. */
 export class Gpu {
-  /** @type {string | null} */
-  #fault = null;
   /** @type {GPUBuffer[]} */
   #buffers = [];
-  #listening = new AbortController();
 
   /** @param {GPUDevice} device */
   constructor(device) {
     this.device = device;
-    /** @param {GPUUncapturedErrorEvent} event */
-    const note = (event) => {
-      this.#fault ??= event.error.message;
-    };
-    device.addEventListener("uncapturederror", note, { signal: this.#listening.signal });
-    device.lost.then((info) => {
-      this.#fault ??= `The GPU was lost (${info.message || info.reason}).`;
-    });
+  }
+
+  get fault() {
+    return faults.get(this.device);
   }
 
   /**
@@ -55,12 +70,11 @@ export class Gpu {
   }
 
   close() {
-    this.#listening.abort();
     for (const buffer of this.#buffers) buffer.destroy();
   }
 
   /** WebGPU reports errors on the side, and goes on with wrong results. */
   throwIfFaulty() {
-    if (this.#fault) throw new Error(this.#fault);
+    if (this.fault) throw new Error(this.fault);
   }
 }

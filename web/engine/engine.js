@@ -1,7 +1,7 @@
 /** Runs a model's graph on onnxruntime-web. This is the page's side of `tabmind.backend.Backend`. */
 
 import "./workarounds.js";
-import { Gpu, POWER_PREFERENCE } from "./device.js";
+import { faults, Gpu, POWER_PREFERENCE } from "./device.js";
 import { fixedCache } from "./fixed-cache.js";
 import { readPorts } from "./graph.js";
 import { growingCache } from "./growing-cache.js";
@@ -68,16 +68,22 @@ export async function openEngine(graph, shards, settings) {
   let session;
 
   async function close() {
+    if (gpu?.fault) await abandon();
     await session?.release();
     gpu?.close();
   }
 
-  /** @param {unknown} error */
-  function abandon(error) {
+  /**
+   * @param {unknown} [error]
+   * @returns what to throw: the GPU's own fault, if that is what made the runtime fail
+   */
+  async function abandon(error) {
     failures++;
     session = undefined;
-    Promise.resolve(ort.env.webgpu.device).then((device) => device?.destroy());
-    return error;
+    const device = await ort.env.webgpu.device;
+    const fault = faults.get(device);
+    device?.destroy();
+    return fault ? new Error(fault, { cause: error }) : error;
   }
 
   try {
@@ -100,7 +106,7 @@ export async function openEngine(graph, shards, settings) {
         gpu?.throwIfFaulty();
         return result;
       } catch (error) {
-        throw abandon(error);
+        throw await abandon(error);
       }
     }
     return {
@@ -110,6 +116,7 @@ export async function openEngine(graph, shards, settings) {
       meetsContract: ports.meetsContract,
       captured: settings.capture,
       close,
+      isFaulty: () => !session || Boolean(gpu?.fault),
       /** @type {Runner["forward"]} */
       forward: (tokens, position, rows) => checked(runner.forward(tokens, position, rows)),
       /** @type {Runner["readCache"]} */
@@ -117,6 +124,6 @@ export async function openEngine(graph, shards, settings) {
       writeCache: runner.writeCache,
     };
   } catch (error) {
-    throw abandon(error);
+    throw await abandon(error);
   }
 }

@@ -1,4 +1,4 @@
-/** Lets one tab at a time download a model and hold it on the GPU. */
+/** Lets one tab at a time hold a model on the GPU. */
 
 const NAME = "tabmind-gpu";
 
@@ -15,6 +15,11 @@ export class GpuLock {
   async isTaken() {
     const { held = [] } = await navigator.locks.query();
     return !this.#release && held.some((lock) => lock.name === NAME);
+  }
+
+  async isWanted() {
+    const { pending = [] } = await navigator.locks.query();
+    return pending.some((lock) => lock.name === NAME);
   }
 
   /**

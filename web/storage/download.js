@@ -1,19 +1,17 @@
 /** Downloads one file into a model's folder, resuming where an earlier try ended, and checks its hash. */
 
-import { createSHA256 } from "../vendor/hash-wasm.js";
-import { CHECKED, folderOf } from "./models.js";
+import { CHECKED, checkedSizes, folderOf, hashOf, isFull, lockOf, markChecked, SPARE_BYTES } from "./models.js";
+import { causeOf, Passing, retrying, throwIfBusy } from "./retrying.js";
 
-const RETRY_SECONDS = [0.5, 1, 2, 4];
 const STALL_SECONDS = 60;
 const PROGRESS_MS = 100;
+const FLUSH_BYTES = 2 ** 23; // what a power cut can lose
 
 /**
  * @typedef {{url: string, size: number, sha256: string}} Wanted
- * @typedef {{signal: AbortSignal, onProgress: (bytes: number) => void}} Control
+ * @typedef {{signal: AbortSignal, onProgress: (bytes: number, hindrance?: string) => void}} Control
+ * @typedef {Awaited<ReturnType<typeof hashOf>>} Hash
  */
-
-/** A failure that trying again won't mend. */
-class Refusal extends Error {}
 
 /**
  * @param {string} model
@@ -21,102 +19,127 @@ class Refusal extends Error {}
  * @param {Control} control
  */
 export async function download(model, wanted, control) {
-  const folder = await folderOf(model);
-  await folder.removeEntry(wanted.sha256 + CHECKED).catch(() => {});
-  const file = await (await folder.getFileHandle(wanted.sha256, { create: true })).createSyncAccessHandle();
+  const { held = [] } = await navigator.locks.query();
+  if (held.some(({ name }) => name === lockOf(model))) control.onProgress(0, "Another tab is downloading it");
+  await navigator.locks.request(lockOf(model), { signal: control.signal }, async () => {
+    if (JSON.parse(await checkedSizes(model))[wanted.sha256] === wanted.size) return;
+    try {
+      const folder = await folderOf(model);
+      await folder.removeEntry(wanted.sha256 + CHECKED).catch(() => {});
+      await fill(await folder.getFileHandle(wanted.sha256, { create: true }), wanted, control);
+      await markChecked(model, wanted.sha256);
+    } catch (error) {
+      if (!isFull(error)) throw error;
+      throw new Error("The browser's storage is full. Free some disk space or delete a model, then load again.");
+    }
+  });
+}
+
+/**
+ * @param {FileSystemFileHandle} handle
+ * @param {Wanted} wanted
+ * @param {Control} control
+ */
+async function fill(handle, wanted, control) {
+  // A killed tab may let go of the file a moment after its lock.
+  const opening = () =>
+    handle.createSyncAccessHandle().catch((error) => {
+      throw error.name === "NoModificationAllowedError" ? new Passing("Another tab has the file open.") : error;
+    });
+  const hash = await hashOf(await handle.getFile());
+  const file = await retrying(opening, control);
   try {
-    await fetchChecked(file, wanted, control);
-    file.flush();
+    for (const again of [false, true]) {
+      await retrying(() => fetchRest(file, hash, wanted, control, again), {
+        signal: control.signal,
+        progress: () => file.getSize(),
+        onWait: (seconds) => control.onProgress(file.getSize(), `Trying again in ${Math.ceil(seconds)} s`),
+      });
+      if (hash.digest() === wanted.sha256) return file.flush();
+      file.truncate(0);
+      hash.init();
+    }
+    throw new Error("It arrived damaged twice, or has changed on the server: its SHA-256 is wrong.");
+  } catch (error) {
+    if (isFull(error)) file.truncate(Math.max(file.getSize() - SPARE_BYTES, 0));
+    throw error;
   } finally {
     file.close();
   }
-  await folder.getFileHandle(wanted.sha256 + CHECKED, { create: true });
 }
 
 /**
  * @param {FileSystemSyncAccessHandle} file
+ * @param {Hash} hash of what the file holds
  * @param {Wanted} wanted
  * @param {Control} control
+ * @param {boolean} again whether it arrived damaged before
  */
-async function fetchChecked(file, wanted, control) {
-  let furthest = file.getSize();
-  for (let failures = 0; ; failures++) {
-    try {
-      if ((await fetchRest(file, wanted, control)) === wanted.sha256) return;
-      file.truncate(0);
-      throw new Error("It arrived damaged, or has changed on the server: its SHA-256 is wrong.");
-    } catch (error) {
-      control.signal.throwIfAborted();
-      if (error instanceof DOMException && error.name === "QuotaExceededError") {
-        throw new Error("The browser's storage is full. Free some disk space or delete a model, then load again.");
-      }
-      if (file.getSize() > furthest) [furthest, failures] = [file.getSize(), 0];
-      if (error instanceof Refusal || failures === RETRY_SECONDS.length) {
-        const unreachable = error instanceof TypeError || error instanceof DOMException;
-        throw unreachable ? new Error("The connection failed. Load again to resume.") : error;
-      }
-      await new Promise((resolve) => setTimeout(resolve, RETRY_SECONDS[failures] * 1000));
-    }
-  }
-}
-
-/**
- * @param {FileSystemSyncAccessHandle} file
- * @param {Wanted} wanted
- * @param {Control} control
- * @returns {Promise<string>} the hash of the whole file
- */
-async function fetchRest(file, { url, size }, { signal, onProgress }) {
-  const hash = await createSHA256();
-  let at = 0;
-  const block = new Uint8Array(Math.min(file.getSize(), 2 ** 22));
-  while (at < file.getSize()) {
-    const count = file.read(block, { at });
-    hash.update(block.subarray(0, count));
-    at += count;
-  }
-  if (at >= size) return hash.digest();
-
+async function fetchRest(file, hash, { url, size }, { signal, onProgress }, again) {
+  let have = file.getSize();
+  if (have >= size) return;
+  onProgress(have);
   const stalled = new AbortController();
-  let heard = performance.now();
-  const watch = setInterval(() => performance.now() - heard > STALL_SECONDS * 1000 && stalled.abort(), 1000);
-  try {
-    const response = await fetch(url, {
-      headers: at ? { Range: `bytes=${at}-` } : {},
-      cache: "no-store",
-      referrerPolicy: "no-referrer",
-      signal: AbortSignal.any([signal, stalled.signal]),
-    });
-    if (!response.ok || !response.body) throw await failureOf(response);
-    if (response.status !== 206) {
-      file.truncate(0);
-      hash.init();
-      at = 0;
+  /**
+   * @template T
+   * @param {Promise<T>} work
+   */
+  async function fromNetwork(work) {
+    const timer = setTimeout(() => stalled.abort(), STALL_SECONDS * 1000);
+    try {
+      return await work;
+    } catch (cause) {
+      throw new Passing("The connection failed. Load again to resume.", { cause });
+    } finally {
+      clearTimeout(timer);
     }
-    const reader = response.body.getReader();
-    let reported = 0;
-    while (at <= size) {
-      const { value } = await reader.read();
-      if (!value) break;
-      if (file.write(value, { at }) !== value.length) throw new DOMException("", "QuotaExceededError");
-      hash.update(value);
+  }
+
+  const headers = new Headers(have ? { Range: `bytes=${have}-` } : {});
+  // The mirror's own copy may be the bad one. Other hosts would refuse this header by CORS.
+  if (again && !have && new URL(url, location.href).origin === location.origin) headers.set("Tabmind-Recheck", "1");
+  const ending = AbortSignal.any([signal, stalled.signal]);
+  try {
+    const answer = fetch(url, { headers, cache: "no-store", referrerPolicy: "no-referrer", signal: ending });
+    const response = await throwIfBusy(await fromNetwork(answer));
+    let at = await startOf(response, have, size);
+    const reader = response.body?.getReader();
+    let [reported, flushed] = [0, have];
+    while (have < size) {
+      const value = reader && (await fromNetwork(reader.read())).value;
+      if (!value) throw new Passing("It ended early, and may have changed on the server. Load again to resume.");
+      const fresh = value.subarray(have - at, size - at);
       at += value.length;
-      heard = performance.now();
-      if (heard - reported > PROGRESS_MS) {
-        reported = heard;
-        onProgress(at);
+      if (file.write(fresh, { at: have }) !== fresh.length) throw new DOMException("", "QuotaExceededError");
+      hash.update(fresh);
+      have += fresh.length;
+      if (have - flushed >= FLUSH_BYTES) {
+        flushed = have;
+        file.flush();
+      }
+      if (performance.now() - reported > PROGRESS_MS) {
+        reported = performance.now();
+        onProgress(have);
       }
     }
-    return hash.digest();
   } finally {
-    clearInterval(watch);
     stalled.abort();
   }
 }
 
-/** @param {Response} response */
-async function failureOf(response) {
-  const explained = response.headers.get("Content-Type")?.startsWith("text/plain");
-  const cause = (explained && (await response.text())) || `The server answered HTTP ${response.status}.`;
-  return response.status === 429 || response.status >= 500 ? new Error(cause) : new Refusal(cause);
+/**
+ * Where in the file the response begins. A server may ignore Range, or start earlier than it was asked to.
+ * @param {Response} response
+ * @param {number} have
+ * @param {number} size
+ */
+async function startOf(response, have, size) {
+  const { ok, status, headers } = response;
+  if (status === 416) throw new Error("It has changed on the server.");
+  if (!ok) throw new Error(await causeOf(response));
+  // Another origin may keep Content-Range from us.
+  const start = status === 206 ? Number(/\d+/.exec(headers.get("Content-Range") ?? "") ?? have) : 0;
+  const isPage = headers.get("Content-Type")?.includes("html") && Number(headers.get("Content-Length")) !== size - start;
+  if (isPage || start > have) throw new Error("The server sent something else. Is a login page in the way?");
+  return start;
 }

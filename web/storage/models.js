@@ -1,10 +1,22 @@
 /**
  * Model files in the origin's private file system: `tabmind-models/<model>/<sha256>`.
- * A file counts only once `<sha256>.ok` stands beside it.
+ * A file counts only once `<sha256>.ok` stands beside it, whose date is that of its last check.
  */
 
+import { createSHA256 } from "../vendor/hash-wasm.js";
+
 const RECORD = "record.json";
+const TRIAL = "trial";
 export const CHECKED = ".ok";
+const RECHECK_MS = 7 * 24 * 3600 * 1000;
+/** What a download leaves free, so that chats can still be saved. */
+export const SPARE_BYTES = 2 ** 24;
+
+/**
+ * The Web Lock of whoever adds or removes a model's files.
+ * @param {string} model
+ */
+export const lockOf = (model) => `tabmind-files ${model}`;
 
 async function root() {
   try {
@@ -42,7 +54,8 @@ async function filesOf(model) {
 export async function readRecords() {
   const records = [];
   for await (const model of (await root()).keys()) {
-    const text = await (await filesOf(model)).get(RECORD)?.text();
+    const file = (await filesOf(model)).get(RECORD);
+    const text = await file?.text().catch(() => "");
     if (text) records.push(text);
   }
   return records;
@@ -52,11 +65,97 @@ export async function readRecords() {
  * @param {string} model
  * @param {string} text
  */
-export async function writeRecord(model, text) {
-  const handle = await (await folderOf(model)).getFileHandle(RECORD, { create: true });
+export const writeRecord = (model, text) => write(model, RECORD, text);
+
+/**
+ * @param {string} model
+ * @param {string} sha256
+ */
+export const markChecked = (model, sha256) => write(model, sha256 + CHECKED, "");
+
+/**
+ * @param {string} model
+ * @param {string} name
+ * @param {string} text
+ */
+async function write(model, name, text) {
+  const handle = await (await folderOf(model)).getFileHandle(name, { create: true });
   const stream = await handle.createWritable(); // replaces the file on close, or not at all
   await stream.write(text);
   await stream.close();
+}
+
+/**
+ * Asks for the space itself, as Chrome's `estimate()` gives a made-up quota.
+ * @param {string} model
+ * @param {number} bytes
+ */
+export async function hasRoom(model, bytes) {
+  const folder = await folderOf(model);
+  return navigator.locks.request(lockOf(model), { ifAvailable: true }, async (lock) => {
+    if (!lock) return true; // another tab has asked already, and is downloading
+    try {
+      const stream = await (await folder.getFileHandle(TRIAL, { create: true })).createWritable();
+      await stream.truncate(bytes + SPARE_BYTES).finally(() => stream.abort().catch(() => {}));
+      return true;
+    } catch (error) {
+      if (isFull(error)) return false;
+      throw error;
+    } finally {
+      await folder.removeEntry(TRIAL).catch(() => {});
+    }
+  });
+}
+
+/** @param {unknown} error */
+export const isFull = (error) => error instanceof DOMException && error.name === "QuotaExceededError";
+
+/**
+ * @param {Blob} blob
+ * @returns a hash that can take more bytes
+ */
+export async function hashOf(blob) {
+  const [hash, reader] = [await createSHA256(), blob.stream().getReader()];
+  for (let part = await reader.read(); !part.done; part = await reader.read()) hash.update(part.value);
+  return hash;
+}
+
+/**
+ * Hashing gigabytes would slow every load. So it takes the files that were written to after their check, and,
+ * against damage that changes no date, the one whose check is oldest.
+ * @param {string} model
+ * @param {boolean} everything
+ */
+export async function dropDamaged(model, everything) {
+  const files = await filesOf(model);
+  const checks = [...files].flatMap(([name, file]) => {
+    const checked = files.get(name + CHECKED)?.lastModified;
+    return checked === undefined ? [] : [{ name, file, checked }];
+  });
+  const oldest = Math.min(Date.now() - RECHECK_MS, ...checks.map(({ checked }) => checked));
+  const overdue = checks.find(({ checked }) => checked === oldest);
+  for (const { name, file } of checks.filter((c) => everything || c === overdue || c.file.lastModified > c.checked)) {
+    const hash = await hashOf(file).catch(() => null);
+    if (hash?.digest() === name) await markChecked(model, name).catch(() => {});
+    else await discard(model, [name + CHECKED, name]);
+  }
+}
+
+/**
+ * @param {string} model
+ * @param {string[]} names some may be gone already, or open in another tab
+ */
+async function discard(model, names) {
+  const folder = await folderOf(model);
+  for (const name of names) await folder.removeEntry(name).catch(() => {});
+}
+
+/**
+ * @param {string} model
+ * @returns {Promise<string>} JSON: sizes by hash, also of files that are partly there
+ */
+export async function allSizes(model) {
+  return JSON.stringify(Object.fromEntries([...(await filesOf(model))].map(([name, file]) => [name, file.size])));
 }
 
 /**
@@ -88,13 +187,17 @@ export async function open(model, sha256) {
  */
 export async function keepOnly(model, hashes) {
   const kept = new Set([RECORD, ...JSON.parse(hashes)]);
-  const folder = await folderOf(model);
-  for (const name of (await filesOf(model)).keys()) {
-    if (!kept.has(name.replace(CHECKED, ""))) await folder.removeEntry(name);
-  }
+  await navigator.locks.request(lockOf(model), { ifAvailable: true }, async (lock) => {
+    const stale = [...(await filesOf(model)).keys()].filter((name) => !kept.has(name.replace(CHECKED, "")));
+    if (lock) await discard(model, stale);
+  });
 }
 
 /** @param {string} model */
 export async function remove(model) {
-  await (await root()).removeEntry(model, { recursive: true });
+  await navigator.locks.request(lockOf(model), { ifAvailable: true }, async (lock) => {
+    if (!lock) throw new Error(`Another tab is downloading ${model}. Cancel that first.`);
+    await folderOf(model); // another tab may have deleted it
+    await (await root()).removeEntry(model, { recursive: true });
+  });
 }

@@ -14,6 +14,7 @@ class Choice:
     plan: Plan
     stored: bool  # loading it downloads nothing
     stored_bytes: int
+    missing_bytes: int
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,8 @@ class Loading:
     done: int = 0
     total: int = 0
     unit: Literal["steps", "bytes"] = "steps"
+    pausable: bool = False
+    paused: bool = False
 
 
 @dataclass(frozen=True)
@@ -43,7 +46,7 @@ class Loaded:
 
 @dataclass(frozen=True)
 class Parked:
-    """Another tab has the GPU. The model comes back when a message is sent."""
+    """Another tab has the GPU, or it failed. The model comes back when a message is sent."""
 
     model: str
 
@@ -52,6 +55,13 @@ class Parked:
 class Unloaded:
     error: str | None = None
     model: str | None = None
+
+
+@dataclass(frozen=True)
+class ChoreFailed:
+    """Listing or deleting failed, which leaves a running model as it is."""
+
+    error: str
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from tabmind.browser.models import Models
 from tabmind.browser.notices import ToolsLeftOut
 from tabmind.browser.services import Services
 from tabmind.chat import ReplyOptions
-from tabmind.errors import TabmindError
+from tabmind.errors import InvalidNumbers, TabmindError
 from tabmind.events import GenerationEnd
 from tabmind.messages import Message, ToolCall
 from tabmind.protocol.arguments import read_json
@@ -76,9 +76,8 @@ class Replies:
                     if isinstance(event, GenerationEnd | ToolResult):
                         history = [*history[: len(history) - continues], event.message]
                         continues = False
-        except JsError as error:
-            await self._models.park()
-            raise TabmindError(f"The model stopped: {explain(error)} Send again to restart it.") from error
+        except (JsError, InvalidNumbers) as error:
+            raise TabmindError(await self._models.recover(error)) from error
         with suppress(JsError):  # the reply is over, and the next one will meet the fault
             await running.saved.save(request.conversation, history)
 

@@ -1,9 +1,11 @@
 """The models that this browser has stored, and what it has learnt about running them."""
 
 import json
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 
-from tabmind.browser.bridge import JsObject
+from tabmind.browser.bridge import JsError, JsObject
+from tabmind.errors import TabmindError
 from tabmind.loading.offer import Offer
 from tabmind.manifest import Manifest, Precision
 
@@ -23,17 +25,29 @@ class Shelf:
         self.store = store
 
     async def records(self) -> dict[str, Record]:
-        stored = (json.loads(text) for text in await self.store.readRecords())
-        return {fields["offer"]["name"]: _record(fields) for fields in stored if fields["format"] == FORMAT}
+        """A damaged one is left out. Its model's files stay, and count again once the site has listed them."""
+        found = filter(None, map(_read, await self.store.readRecords()))
+        return {record.offer.name: record for record in found}
 
-    async def save(self, record: Record) -> None:
+    async def save(self, record: Record) -> Record:
+        """Gives `record` back with the variants that another tab has stored meanwhile."""
+        stored = (await self.records()).get(record.offer.name)
+        if stored and stored.offer.version == record.offer.version:
+            record = replace(record, manifests=stored.manifests | record.manifests)
         manifests = {precision: json.loads(manifest.to_json()) for precision, manifest in record.manifests.items()}
         fields = {"format": FORMAT, "offer": asdict(record.offer), "manifests": manifests, "verdicts": record.verdicts}
-        await self.store.writeRecord(record.offer.name, json.dumps(fields))
+        with suppress(JsError):  # a full disk is no reason not to run a stored model, and a download reports it
+            await self.store.writeRecord(record.offer.name, json.dumps(fields))
+        return record
 
-    async def sizes(self, name: str) -> dict[str, int]:
+    async def sizes(self, name: str, *, with_partial: bool = False) -> dict[str, int]:
         """The size of each whole, checked file of a model, by its hash."""
-        return dict(json.loads(await self.store.checkedSizes(name)))
+        return dict(json.loads(await (self.store.allSizes if with_partial else self.store.checkedSizes)(name)))
+
+    async def is_sound(self, name: str, manifest: Manifest) -> bool:
+        """Hashes every file, and drops those that are damaged."""
+        await self.store.dropDamaged(name, True)
+        return bytes_present(manifest, await self.sizes(name)) == manifest.size
 
     async def prune(self, record: Record) -> None:
         """Delete what earlier versions of the model left."""
@@ -49,9 +63,15 @@ def current(offer: Offer, record: Record | None) -> Record:
 
 
 def bytes_present(manifest: Manifest, sizes: dict[str, int]) -> int:
-    return sum(file.size for file in manifest.files if sizes.get(file.sha256) == file.size)
+    return sum(size for file in manifest.files if (size := sizes.get(file.sha256, 0)) <= file.size)
 
 
-def _record(fields: JsObject) -> Record:
-    manifests = {precision: Manifest.from_json(json.dumps(value)) for precision, value in fields["manifests"].items()}
-    return Record(Offer.from_fields(fields["offer"]), manifests, fields["verdicts"])
+def _read(text: str) -> Record | None:
+    try:
+        fields = json.loads(text)
+        if fields["format"] != FORMAT:
+            return None
+        manifests = {name: Manifest.from_json(json.dumps(value)) for name, value in fields["manifests"].items()}
+        return Record(Offer.from_fields(fields["offer"]), manifests, dict(fields["verdicts"]))
+    except (ValueError, LookupError, TypeError, AttributeError, TabmindError):
+        return None

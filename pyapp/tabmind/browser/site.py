@@ -2,11 +2,11 @@
 
 import asyncio
 import json
-from collections.abc import Callable
 from typing import Any
 from urllib.parse import quote
 
 from tabmind.browser.bridge import Cancelled, JsError, JsObject
+from tabmind.browser.control import Control
 from tabmind.errors import TabmindError
 from tabmind.loading import known_answers
 from tabmind.loading.offer import FORMAT, Offer
@@ -22,40 +22,38 @@ class Site:
         self._host = host
 
     async def offers(self) -> list[Offer]:
-        listing = json.loads(await self._request("GET", "models.json", _LISTING_SECONDS))
-        if listing["format"] != FORMAT:
+        listing = await self._json("GET", "models.json", _LISTING_SECONDS)
+        if listing.get("format") != FORMAT:
             raise TabmindError("This page is older than its server. Reload it.")
         return [Offer.from_fields(fields) for fields in listing["models"]]
 
     async def manifest(self, offer: Offer, precision: Precision) -> Manifest:
-        return Manifest.from_json(await self._request("GET", f"models/{offer.name}/{manifest_name(precision)}"))
+        return Manifest.from_json(json.dumps(await self._json("GET", f"models/{offer.name}/{manifest_name(precision)}")))
 
     async def known_answers(self, offer: Offer) -> dict[str, Any]:
-        return dict(json.loads(await self._request("GET", f"models/{offer.name}/{known_answers.FILE}")))
+        return await self._json("GET", f"models/{offer.name}/{known_answers.FILE}")
 
     def url(self, offer: Offer, file: ModelFile) -> str:
         own = f"models/{offer.name}/{quote(file.path)}"
         return str(self._host.resolve(offer.shard_urls.get(file.path, own)))
 
-    async def prepare(
-        self, offer: Offer, task: str, report: Callable[..., None], cancelled: Callable[[], bool]
-    ) -> None:
+    async def prepare(self, offer: Offer, task: str, control: Control) -> None:
         """Have the server make a variant or the known answers. A static site has them already."""
         if not offer.has_server:
             return
         path = f"api/models/{offer.name}/{task}"
-        job = json.loads(await self._request("POST", path))
+        job = await self._json("POST", path)
         while job["state"] == "running":
-            if cancelled():
-                await self._request("DELETE", path)
+            if control.stop.is_set():
+                await self._json("DELETE", path)
                 raise Cancelled
-            report(**job["progress"])
+            control.report(**job["progress"])
             await asyncio.sleep(_POLL_SECONDS)
-            job = json.loads(await self._request("GET", path))
+            job = await self._json("GET", path)
         if job["state"] != "done":
             raise TabmindError(job["error"])
 
-    async def _request(self, method: str, path: str, seconds: int = _REQUEST_SECONDS) -> str:
+    async def _json(self, method: str, path: str, seconds: int = _REQUEST_SECONDS) -> dict[str, Any]:
         try:
             answer = await self._host.request(method, path, seconds)
         except JsError as error:
@@ -65,4 +63,7 @@ class Site:
         if answer.status != 200:
             cause = answer.text if answer.isPlainText else f"{path} is missing from this site (HTTP {answer.status})."
             raise TabmindError(cause)
-        return str(answer.text)
+        try:
+            return dict(json.loads(answer.text))
+        except (ValueError, TypeError) as error:
+            raise TabmindError(f"The site sent something other than {path}. Is a login page in the way?") from error

@@ -1,4 +1,4 @@
-"""Carries out the page's commands, one at a time. Only `cancel` and `stop` jump the queue."""
+"""Carries out the page's commands. Those that use the model take turns, and the rest wait for none of them."""
 
 import asyncio
 import json
@@ -10,7 +10,7 @@ from typing import Any
 from tabmind.browser.bridge import Cancelled, JsObject, as_json, explain
 from tabmind.browser.diagnostics import speed_test
 from tabmind.browser.models import Models
-from tabmind.browser.notices import ReplyFailed, Unloaded
+from tabmind.browser.notices import ChoreFailed, ReplyFailed, Unloaded
 from tabmind.browser.replies import Replies
 from tabmind.browser.services import Services
 from tabmind.errors import TabmindError
@@ -24,6 +24,7 @@ class Worker:
         self._models = Models(host, self._tell)
         self._replies = Replies(services, self._models)
         self._turn = asyncio.Lock()
+        self._chores = asyncio.Lock()
         self._unfinished: dict[asyncio.Event, str] = {}
 
     async def handle(self, text: str) -> None:
@@ -34,7 +35,21 @@ class Worker:
                 earlier.set()
         if name in {"stop", "cancel"}:
             self._interrupt(only_replies=name == "stop")
-            return
+        elif name == "pause":
+            self._models.pause()
+        elif name == "resume":
+            self._models.resume()
+        elif name in {"list", "delete"}:
+            async with self._chores:
+                if name == "delete" and self._models.uses(fields["model"]):
+                    await self._take_turn("unload", {})
+                await self._carry_out(name, fields, asyncio.Event())
+        else:
+            await self._take_turn(name, fields)
+
+    async def _take_turn(self, name: str, fields: dict[str, Any]) -> None:
+        if name in {"load", "unload"}:  # what is under way is for the model before, and may be a paused download
+            self._interrupt(only_replies=False)
         stop = asyncio.Event()
         self._unfinished[stop] = name
         try:
@@ -74,7 +89,8 @@ class Worker:
         except Exception as error:
             if not isinstance(error, TabmindError):
                 traceback.print_exc()
-            self._tell(ReplyFailed(explain(error)) if name == "reply" else Unloaded(explain(error)))
+            notice = {"reply": ReplyFailed, "list": ChoreFailed, "delete": ChoreFailed}.get(name, Unloaded)
+            self._tell(notice(explain(error)))
 
     def _tell(self, event: object) -> None:
         self._host.tell(as_json(event))

@@ -71,10 +71,7 @@ def make_plan(
 
     missing = variant.size - (stored_bytes or {}).get(precision, 0)
     if device.free_storage_bytes is not None and missing > device.free_storage_bytes:
-        obstacle = obstacle or (
-            f"{offer.name} needs {_gigabytes(missing)} of storage, and the browser gives this site "
-            f"{_gigabytes(device.free_storage_bytes)}. Free some disk space, or leave private browsing."
-        )
+        obstacle = obstacle or no_room(offer.name, missing)
 
     # Leave a third of a small device to everything else.
     kv_budget = _USUAL_KV_BYTES if limit is None else min(_USUAL_KV_BYTES, limit * 2 // 3 - fixed)
@@ -85,6 +82,14 @@ def make_plan(
     sizes = {2**power for power in range(9, largest.bit_length())} | {tokens, largest}
     choices = {size: fixed + size * per_token for size in sorted(sizes)}
     return Plan(precision, LABELS[precision], why, variant.size, variant.exact, tokens, choices, obstacle)
+
+
+def no_room(model: str, missing: int) -> str:
+    size = _gigabytes(missing) if missing >= 10**9 else f"{missing / 1e6:.1f} MB"
+    return (
+        f"{model} needs {size} of storage, and the browser doesn't give this site that much. "
+        "Free some disk space, delete another model, or leave private browsing."
+    )
 
 
 def _precision(
