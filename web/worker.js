@@ -6,10 +6,10 @@ import { openEngine } from "./engine/engine.js";
 import { GpuLock } from "./engine/gpu-lock.js";
 import { readTokenizer } from "./engine/tokenizer.js";
 import { post } from "./post.js";
-import { retrying, throwIfBusy } from "./storage/retrying.js";
 import { download } from "./storage/download.js";
 import * as kv from "./storage/kv.js";
 import * as store from "./storage/models.js";
+import { retrying, throwIfBusy } from "./storage/retrying.js";
 import * as workspace from "./storage/workspace.js";
 import { loadPyodide } from "./vendor/pyodide/pyodide.js";
 

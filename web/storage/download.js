@@ -139,7 +139,8 @@ async function startOf(response, have, size) {
   if (!ok) throw new Error(await causeOf(response));
   // Another origin may keep Content-Range from us.
   const start = status === 206 ? Number(/\d+/.exec(headers.get("Content-Range") ?? "") ?? have) : 0;
-  const isPage = headers.get("Content-Type")?.includes("html") && Number(headers.get("Content-Length")) !== size - start;
+  const isPage =
+    headers.get("Content-Type")?.includes("html") && Number(headers.get("Content-Length")) !== size - start;
   if (isPage || start > have) throw new Error("The server sent something else. Is a login page in the way?");
   return start;
 }

@@ -1,7 +1,7 @@
 /** The card on which a model is chosen, loaded, ejected and deleted. */
 
 import { changeSettings, readSettings } from "../storage/settings.js";
-import { byId, find, make } from "./dom.js";
+import { byId, find, make, showProblem } from "./dom.js";
 import { count, duration, size } from "./format.js";
 import { command, on } from "./mind.js";
 import { scrollToEnd } from "./transcript.js";
@@ -26,6 +26,8 @@ const failures = new Map();
 /** @param {boolean} refresh whether to ask the server again */
 const list = (refresh) => command("list", { wishes: readSettings().wishes, refresh });
 
+const focusChoice = () => picker.querySelector(/** @type {"input"} */ (":checked"))?.focus();
+
 /** @param {boolean} open */
 function show(open) {
   picker.hidden = !open;
@@ -34,7 +36,10 @@ function show(open) {
 }
 
 /** @param {Choice} choice */
-const downloadSize = ({ plan }) => (plan.size_is_exact ? "" : "about ") + size(plan.size);
+function downloadSize({ plan, missing_bytes: missing }) {
+  if (missing < plan.size) return `${size(missing)} more`;
+  return (plan.size_is_exact ? "" : "about ") + size(plan.size);
+}
 
 /** @param {Choice} choice */
 function option(choice) {
@@ -47,7 +52,9 @@ function option(choice) {
   const traits = [offer.thinks && "thinks", offer.calls_tools && "calls tools", offer.licence];
   const trouble = plan.obstacle ? "doesn't fit here" : failures.has(offer.name) && "failed to load";
   const costs = [
-    stored ? `${size(plan.size)}, on this device` : `${downloadSize(choice)} download`,
+    stored
+      ? `${size(plan.size)}, on this device`
+      : `${downloadSize(choice)} ${choice.missing_bytes < plan.size ? "to " : ""}download`,
     `${size(plan.context_choices[plan.context])} memory`,
   ];
   const lines = [costs, [...traits, trouble]].map((parts) => parts.filter(Boolean).join(" · "));
@@ -107,7 +114,16 @@ function wish(changes) {
 export function startPicker() {
   toggle.onclick = () => {
     show(Boolean(picker.hidden));
-    if (!picker.hidden) list(true);
+    if (picker.hidden) return;
+    focusChoice();
+    list(true);
+  };
+  picker.onkeydown = (event) => {
+    if (event.key === "Enter" && event.target instanceof HTMLInputElement) load.click();
+    if (event.key !== "Escape") return;
+    event.stopPropagation();
+    show(false);
+    toggle.focus();
   };
   device.onchange = () => wish({ device: device.value || null });
   context.onchange = () => wish({ context: Number(context.value) });
@@ -115,17 +131,18 @@ export function startPicker() {
     failures.delete(selected);
     failures.delete("");
     show(false);
+    byId("loading").hidden = false;
+    byId("loading").focus();
     navigator.storage.persist();
-    command("stop");
     command("load", { model: selected, wishes: readSettings().wishes[selected] ?? {} });
   };
   byId("unload").onclick = () => {
     changeSettings({ model: null });
-    command("stop");
+    focusChoice();
     command("unload");
   };
   byId("delete-model").onclick = () => {
-    if (running === selected) command("stop");
+    focusChoice();
     command("delete", { model: selected });
     list(false);
   };
@@ -134,9 +151,13 @@ export function startPicker() {
     ({ choices, online } = notice);
     const known = choices.some(({ offer }) => offer.name === selected);
     if (!known) selected = (choices.find(({ plan }) => !plan.obstacle) ?? choices[0])?.offer.name ?? "";
+    const focused = byId("choice-list").contains(document.activeElement);
     byId("choice-list").replaceChildren(...choices.map(option));
+    if (focused) focusChoice();
+    byId("first-visit").hidden = choices.some((choice) => choice.stored_bytes);
     drawDetails();
   });
+  on("ChoreFailed", ({ error }) => showProblem(error));
   on("Loading", () => show(false));
   for (const type of /** @type {const} */ (["Loaded", "Parked"])) {
     on(type, ({ model }) => {

@@ -36,6 +36,13 @@ function showProgress(progress) {
     byId("loading").scrollIntoView({ block: "nearest" });
   }
   byId("cancel").hidden = false;
+  const { pausable, paused } = /** @type {typeof progress & {pausable: boolean, paused: boolean}} */ (progress);
+  const pause = byId("pause");
+  if (!pausable && document.activeElement === pause) byId("loading").focus();
+  pause.hidden = !pausable;
+  // A button whose text is replaced between press and release loses the click.
+  if (pause.textContent !== (paused ? "Resume" : "Pause")) pause.textContent = paused ? "Resume" : "Pause";
+  pause.onclick = () => command(paused ? "resume" : "pause");
   const title = `${model}: ${step}`;
   if (byId("loading-step").textContent !== title) byId("loading-step").textContent = title;
   if (total) bar.value = done / total;
@@ -77,6 +84,10 @@ function describeRun(run) {
  * @param {number} tokens
  */
 function showModel(backend, remark, tokens) {
+  if (byId("loading").contains(document.activeElement)) {
+    // On a phone, focus in the box would bring up the keyboard.
+    byId(backend && matchMedia("(hover: hover)").matches ? "message" : "current-model").focus();
+  }
   byId("loading").hidden = true;
   Object.assign(byId("backend"), { hidden: !backend, textContent: backend });
   byId("remark").textContent = remark;

@@ -61,7 +61,8 @@ class Models:
 
     async def recover(self, error: Exception) -> str:
         """After a fault during a reply: let the model go, settle how it comes back, and say so."""
-        failed, wanted, cause = self._running, self._wanted, explain(error).rstrip(".")
+        failed, wanted = self._running, self._wanted
+        cause = "It produced invalid numbers" if isinstance(error, InvalidNumbers) else explain(error).rstrip(".")
         assert failed and wanted
         await self._release()
         self._tell(Parked(wanted.name))
@@ -147,7 +148,9 @@ class Models:
             if record is None:
                 raise TabmindError(f"{wanted.name} is no longer available here. Choose another model.")
             device = await self._device()
-            loader = Loader(self._host, self._site, self._shelf, device, record, wanted.wishes, wanted.setbacks, control)
+            loader = Loader(
+                self._host, self._site, self._shelf, device, record, wanted.wishes, wanted.setbacks, control
+            )
             self._running = await loader.load()
         finally:
             self._loading = None

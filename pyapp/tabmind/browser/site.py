@@ -28,7 +28,9 @@ class Site:
         return [Offer.from_fields(fields) for fields in listing["models"]]
 
     async def manifest(self, offer: Offer, precision: Precision) -> Manifest:
-        return Manifest.from_json(json.dumps(await self._json("GET", f"models/{offer.name}/{manifest_name(precision)}")))
+        return Manifest.from_json(
+            json.dumps(await self._json("GET", f"models/{offer.name}/{manifest_name(precision)}"))
+        )
 
     async def known_answers(self, offer: Offer) -> dict[str, Any]:
         return await self._json("GET", f"models/{offer.name}/{known_answers.FILE}")

@@ -9,7 +9,9 @@ from tabmind.manifest import Precision
 # Below this a model is of little use, and its cache is no longer what fills the memory.
 _SMALLEST_WORTH_TRYING = 1_024
 # As WebGPU, onnxruntime and JavaScript engines word it.
-_OUT_OF_MEMORY = re.compile(r"out.?of.?(device.?)?memory|bad_alloc|(failed to|could not) allocate|allocation failed", re.I)
+_OUT_OF_MEMORY = re.compile(
+    r"out.?of.?(device.?)?memory|bad_alloc|(failed to|could not) allocate|allocation failed", re.I
+)
 
 
 def is_out_of_memory(cause: str) -> bool:
