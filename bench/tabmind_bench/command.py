@@ -1,6 +1,7 @@
 """`tabmind bench` and `tabmind eval`."""
 
 import json
+import random
 from argparse import Namespace
 from collections.abc import Callable
 from importlib.util import find_spec
@@ -34,11 +35,12 @@ def bench(options: Namespace) -> None:
     model = _model(options)
     from tabmind_bench import comparison, results
 
+    seed = options.seed or random.randrange(1, 10**6)
     with progress_bar() as report:
         if options.cpu:
-            outcome = comparison.beside_wllama_on_cpu(model, options.rounds, report)
+            outcome = comparison.on_cpu(model, options.rounds, seed, report)
         else:
-            outcome = comparison.beside_transformers(model, options.rounds, options.skip, report)
+            outcome = comparison.on_gpu(model, options.rounds, options.skip, seed, report)
     _print(options, outcome, results.show)
 
 

@@ -1,20 +1,23 @@
-"""Sets up Tabmind and one peer in one browser, and runs the measures."""
+"""Sets up Tabmind and its peers in one browser, and runs the measures."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from statistics import mean
 from typing import Any
-
-from playwright.sync_api import BrowserContext
 
 from tabmind.errors import TabmindError
 from tabmind.loading.plan import LABELS
-from tabmind_bench import measures
-from tabmind_bench.contenders import Peer, Tabmind
+from tabmind_bench import python_costs
+from tabmind_bench.contenders import Contender, Tabmind, Transformers, Wllama
+from tabmind_bench.deep_shape import deep_shape
 from tabmind_bench.driver import open_app
 from tabmind_bench.genai_export import LATEST, export_with_genai
 from tabmind_bench.gguf_export import export_gguf
 from tabmind_bench.hosting import PEERS, hosted, peer_app
+from tabmind_bench.measures import LONG_CONTEXT, USUAL_CONTEXT, Race
 from tabmind_bench.results import summarise
+from tabmind_bench.texts import Texts
 from tabmind_bench.tool_task import tool_task, with_tool_template
 from tabmind_export.progress import Progress, Report
 from tabmind_server.models.prepare import PULL, prepare
@@ -32,55 +35,101 @@ _DESCRIBE_ADAPTER = """async () => {
 }"""
 
 
-def beside_transformers(model: StoredModel, rounds: int, skipped: Collection[str], report: Report) -> dict[str, Any]:
-    weights = _export_both(
-        model, f"genai-{LATEST}", lambda out: export_with_genai(model.entry.source, out, report), report
-    )
-    with (
-        hosted(peer_app([_TRANSFORMERS, "onnxruntime-web"], weights, report)) as peer_url,
-        open_app([model, with_tool_template(model)], report) as (driver, context),
-    ):
-        report(Progress("Loading both engines"))
-        facts = _facts(model, driver.start_model(model.name), context, "Transformers.js", _TRANSFORMERS)
-        if facts["backend"] != LABELS["q4f16"]:
+def on_gpu(model: StoredModel, rounds: int, skipped: Collection[str], seed: int, report: Report) -> dict[str, Any]:
+    _export(model, report)
+    texts = Texts(model, seed)
+    with _engines([model, with_tool_template(model)], report, on_gpu=True) as (ours, contenders, facts):
+        race = Race(contenders, texts, rounds, report)
+        race.warm_up()
+        for contender in contenders:
+            contender.probe("null")
+        race.decode()
+        facts["decode_step"] = {contender.name: contender.probe("probe.lastStep") for contender in contenders}
+        facts["decode_step"]["peer"] = facts["decode_step"].pop("transformers")
+        if "copy_decode" not in skipped:
+            race.copy_decode()
+        if "long_context" not in skipped:
+            race.at_context(LONG_CONTEXT, 1)
+        if "followup" not in skipped:
+            race.at_context(USUAL_CONTEXT, rounds)
+            race.resume()
+        race.warm_load()
+        if "tool_task" not in skipped:
+            tool_task(race, max(rounds // 3, 1))
+        race.host_time("host_time", (0, USUAL_CONTEXT, LONG_CONTEXT))
+        facts["history_to_ids_ms"] = python_costs.history_ms(ours, texts)
+    if "deep_shape" not in skipped:
+        with _engines([_export(deep_shape(model), report)], report, on_gpu=True) as (ours, race.contenders, _):
+            race.host_time("host_time_deep")
+            facts["python_per_token_ms"] = python_costs.per_token_ms(ours, texts)
+    beside_wllama = _summarise(race, "wllama")
+    return {
+        **facts,
+        "seed": seed,
+        "peer": f"Transformers.js {PEERS[_TRANSFORMERS].version}",
+        **_summarise(race, "transformers"),
+        "peer_wllama": f"wllama {PEERS[_WLLAMA].version}",
+        **{f"{key}_wllama": value for key, value in beside_wllama.items()},
+        "passes_per_token": {measure: round(mean(values), 2) for measure, values in race.passes_per_token.items()},
+    }
+
+
+def on_cpu(model: StoredModel, rounds: int, seed: int, report: Report) -> dict[str, Any]:
+    _export(model, report)
+    model = StoredModel(model.name, model.entry.model_copy(update={"device": "cpu"}))
+    with _engines([model], report, on_gpu=False) as (_, contenders, facts):
+        race = Race(contenders, Texts(model, seed), rounds, report, decode_tokens=64)
+        race.warm_up()
+        race.decode("cpu_decode")
+        race.at_context(USUAL_CONTEXT, rounds)
+        race.resume()
+        race.warm_load()
+    del race.milliseconds["followup_peer_cached"]  # wllama always has its cache
+    return facts | {"seed": seed, "peer": f"wllama {PEERS[_WLLAMA].version}"} | _summarise(race, "wllama")
+
+
+def _export(model: StoredModel, report: Report) -> StoredModel:
+    if model.facts.kind != "safetensors":
+        raise TabmindError(f"The peers are exported from source weights, and {model.name} has none. Name its source.")
+    prepare(model, PULL, report)
+    return model
+
+
+@contextmanager
+def _engines(
+    models: Sequence[StoredModel], report: Report, *, on_gpu: bool
+) -> Iterator[tuple[Tabmind, list[Contender], dict[str, Any]]]:
+    """Tabmind serves `models`, and all engines load the first."""
+    model, size = models[0], models[0].facts.shape.vocab_size
+    with ExitStack() as stack:
+
+        def serve(packages: list[str], kind: str, export: Callable[[Path], None]) -> str:
+            weights = cached_folder(kind, model.root.name.encode(), export)
+            return stack.enter_context(hosted(peer_app(packages, weights, report)))
+
+        wllama = serve([_WLLAMA], "gguf", lambda out: export_gguf(model.entry.source, out / "model.gguf"))
+        transformers = on_gpu and serve(
+            [_TRANSFORMERS, "onnxruntime-web"],
+            f"genai-{LATEST}",
+            lambda out: export_with_genai(model.entry.source, out, report),
+        )
+        driver, context = stack.enter_context(open_app(models, report))
+        report(Progress("Loading the engines"))
+        facts = {"model": model.name, "backend": driver.start_model(model.name)}
+        if on_gpu and facts["backend"] != LABELS["q4f16"]:
             raise TabmindError(
                 f"The benchmark needs WebGPU with shader-f16, and got {facts['backend']}. "
                 "Set TABMIND_BROWSER to another browser, or use --cpu."
             )
-        facts["adapter"] = driver.page.evaluate(_DESCRIBE_ADAPTER)
-        ours, peer = Tabmind(driver), Peer(context.new_page(), peer_url, "transformers-page.js")
-        peer.say("Hello.", 2)
-        ours.install_probe()
-        peer.install_probe()
-        measured = {"decode": measures.decode(ours, peer, 2 * rounds, report)}
-        facts["decode_step"] = {"tabmind": ours.last_step(), "peer": peer.last_step()}
-        measured["host_time"] = measures.host_time(ours, peer, 3 * rounds, report)
-        if "followup" not in skipped:
-            cached, uncached, facts["history_tokens"] = measures.followup(ours, peer, rounds, report)
-            measured |= {"followup": (cached[0], uncached), "followup_peer_cached": cached}
-        if "tool_task" not in skipped:
-            measured |= tool_task(ours, peer, max(rounds // 3, 1), report)
-    return facts | summarise(measured)
+        ours = Tabmind(driver, size)
+        contenders = [ours, Wllama(context.new_page(), wllama, size, on_gpu=on_gpu)]
+        contenders += [Transformers(context.new_page(), transformers, size)] if transformers else []
+        for contender in contenders:
+            contender.wait_for_model()
+        adapter = driver.page.evaluate(_DESCRIBE_ADAPTER) if on_gpu else None
+        yield ours, contenders, {**facts, "browser": context.browser and context.browser.version, "adapter": adapter}
 
 
-def beside_wllama_on_cpu(model: StoredModel, rounds: int, report: Report) -> dict[str, Any]:
-    weights = _export_both(model, "gguf", lambda out: export_gguf(model.entry.source, out / "model.gguf"), report)
-    on_cpu = StoredModel(model.name, model.entry.model_copy(update={"device": "cpu"}))
-    with hosted(peer_app([_WLLAMA], weights, report)) as peer_url, open_app([on_cpu], report) as (driver, context):
-        report(Progress("Loading both engines"))
-        facts = _facts(model, driver.start_model(), context, "wllama", _WLLAMA)
-        ours, peer = Tabmind(driver), Peer(context.new_page(), peer_url, "wllama-page.js")
-        measured = {"cpu_decode": measures.decode(ours, peer, 2 * rounds, report, tokens=64)}
-    return facts | summarise(measured)
-
-
-def _export_both(model: StoredModel, kind: str, export_peer: Callable[[Path], None], report: Report) -> Path:
-    if model.facts.kind != "safetensors":
-        raise TabmindError(f"The peer is exported from source weights, and {model.name} has none. Name its source.")
-    prepare(model, PULL, report)
-    return cached_folder(kind, model.root.name.encode(), export_peer)
-
-
-def _facts(model: StoredModel, backend: str, context: BrowserContext, peer: str, package: str) -> dict[str, Any]:
-    browser = context.browser and context.browser.version
-    return {"model": model.name, "backend": backend, "browser": browser, "peer": f"{peer} {PEERS[package].version}"}
+def _summarise(race: Race, peer: str) -> dict[str, Any]:
+    both = {measure: sides for measure, sides in race.milliseconds.items() if {"tabmind", peer} <= sides.keys()}
+    return summarise({measure: (sides["tabmind"], sides[peer]) for measure, sides in both.items()})

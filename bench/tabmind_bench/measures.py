@@ -1,106 +1,114 @@
 """What is timed. Contenders take turns, and the one who goes first changes each round."""
 
-import itertools
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 
 from tabmind.errors import TabmindError
-from tabmind_bench.contenders import Contender, Peer, Tabmind
+from tabmind_bench.contenders import Contender, Timing, Transformers
+from tabmind_bench.texts import Texts
 from tabmind_export.progress import Progress, Report
 
-Samples = tuple[list[float], list[float]]  # milliseconds: ours, then the peer's
-
-HISTORY_TOKENS = 1000
-_DECODE_TOKENS = 24
+USUAL_CONTEXT, LONG_CONTEXT = 1000, 4000
+_FRAME_TOKENS = 40  # the template's, and the request's
 _HOST_TOKENS = 128
-_SUBJECTS = (
-    "a lighthouse keeper",
-    "a lost robot",
-    "two rival bakers",
-    "a river in spring",
-    "an old map",
-    "a night train",
-)
-_QUESTIONS = ("Which port came first?", "What did it carry?", "Was the weather fair?", "Name one more port.")
-_PORTS = ("Bergen", "Porto", "Dakar", "Muscat", "Kochi", "Busan", "Lima")
-_CARGOES = ("salt", "timber", "wool", "copper", "rice")
+_FILE_TOKENS = 160
 
 
-def _story(number: int) -> str:
-    return f"Write story number {number + 1}: a long story about {_SUBJECTS[number % len(_SUBJECTS)]}."
+@dataclass
+class Race:
+    contenders: Sequence[Contender]
+    texts: Texts
+    rounds: int
+    report: Report
+    decode_tokens: int = 16
+    # By measure, then contender.
+    milliseconds: dict[str, dict[str, list[float]]] = field(default_factory=dict)
+    passes_per_token: dict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
 
+    def note(self, measure: str, contender: Contender, milliseconds: float) -> None:
+        self.milliseconds.setdefault(measure, {}).setdefault(contender.name, []).append(milliseconds)
 
-def _log_book(days: int) -> str:
-    entries = zip(range(1, days + 1), itertools.cycle(_PORTS), itertools.cycle(_CARGOES))
-    lines = [f"On day {day} the ship reached {port} and took on {cargo}." for day, port, cargo in entries]
-    return " ".join([*lines, "Sum up this log."])
+    def turns(self, step: str, prompts: Sequence[str]) -> Iterator[tuple[str, Contender]]:
+        """Each contender gets each prompt."""
+        for number, prompt in enumerate(prompts):
+            self.report(Progress(step, number, len(prompts)))
+            first = number % len(self.contenders)
+            for contender in (*self.contenders[first:], *self.contenders[:first]):
+                contender.page.bring_to_front()
+                yield prompt, contender
 
+    def warm_up(self) -> None:
+        """Long enough to compile the shaders for long prompts too."""
+        for prompt, contender in self.turns("Warming up", [self._reading(120)]):
+            contender.say(prompt, 4)
+            contender.say(self.texts.story(), 4)
 
-def turns(pair: Sequence[Contender], rounds: int, step: str, report: Report) -> Iterator[tuple[int, int]]:
-    """The round and the index of the contender. Round 0 warms up."""
-    for number in range(rounds + 1):
-        report(Progress(step, number, rounds + 1))
-        for index in (0, 1) if number % 2 else (1, 0):
-            pair[index].page.bring_to_front()
-            yield number, index
+    def decode(self, measure: str = "decode") -> None:
+        for story, contender in self.turns("Timing decode", self._stories(2 * self.rounds)):
+            contender.new_chat()
+            self._note_later(measure, contender, contender.say(story, self.decode_tokens))
 
+    def copy_decode(self) -> None:
+        edits = dict(self.texts.file_and_edit(_FILE_TOKENS) for _ in range(self.rounds))
+        for file, contender in self.turns("Timing the copying of a file", list(edits)):
+            contender.new_chat()
+            script = self.texts.reply_ids(edits[file])
+            timing = contender.say(f"Add a comment and a log line to this code.\n\n{file}", len(script), script=script)
+            if timing.text.strip() != edits[file].strip():
+                raise TabmindError(f"{contender.name} did not give the scripted file, so its time would mean nothing.")
+            self._note_later("copy_decode", contender, timing)
 
-def _per_token(contender: Contender, story: int, tokens: int, *, sample: bool) -> float:
-    """Replies that end early are pooled until half the wanted tokens are timed."""
-    count, milliseconds = 0, 0.0
-    for attempt in range(20):
-        contender.new_chat()
-        timing = contender.say(_story(story + attempt), tokens, sample=sample)
-        count, milliseconds = count + timing.later_tokens, milliseconds + timing.later_ms
-        if count >= tokens // 2:
-            return milliseconds / count
-    raise TabmindError("This model's replies are too short to time. Choose another with --model.")
+    def at_context(self, tokens: int, readings: int) -> None:
+        """Read that many new tokens, then go on from the last of these chats."""
+        suffix = "" if tokens == USUAL_CONTEXT else f"_{tokens}"
+        for text, contender in self.turns(f"Reading {tokens:,} tokens", [self._reading(tokens) for _ in range(readings)]):
+            contender.new_chat()
+            self.note(f"prefill{suffix}", contender, contender.say(text, 2).first_token_ms)
+        for story, contender in self.turns(f"Going on after {tokens:,} tokens", self._stories(self.rounds)):
+            is_handed_cache = isinstance(contender, Transformers)
+            if isinstance(contender, Transformers) and not suffix:
+                self.note("followup", contender, contender.first_token_ms_without_cache(story))
+            timing = contender.say(story, self.decode_tokens)
+            self.note(f"followup_peer_cached{suffix}", contender, timing.first_token_ms)
+            if not is_handed_cache and not suffix:
+                self.note("followup", contender, timing.first_token_ms)
+            self._note_later(f"decode_{tokens}", contender, timing)
 
+    def resume(self) -> None:
+        """Run it in the chats that `at_context` left."""
+        for story, contender in self.turns("Going on after a reload", self._stories(self.rounds)):
+            contender.reload()
+            contender.wait_for_model()
+            self.note("resume", contender, contender.say(story, 2).first_token_ms)
 
-def decode(ours: Tabmind, peer: Peer, rounds: int, report: Report, tokens: int = _DECODE_TOKENS) -> Samples:
-    pair = ours, peer
-    samples: Samples = [], []
-    for number, index in turns(pair, rounds, "Timing decode", report):
-        cost = _per_token(pair[index], number, tokens if number else 6, sample=False)
-        if number:
-            samples[index].append(cost)
-    return samples
+    def warm_load(self) -> None:
+        for story, contender in self.turns("Timing warm loads", self._stories(self.rounds)):
+            contender.new_chat()
+            contender.reload()
+            self.note("warm_load", contender, contender.say(story, 1).since_navigation_ms)
 
+    def host_time(self, measure: str, contexts: Sequence[int] = (0,)) -> None:
+        """With no dispatches the logits keep their last real values, and the caches are spoilt: run it last."""
+        for story, contender in self.turns("Timing the host", self._stories(1)):
+            contender.new_chat()
+            contender.say(story, 3)
+            contender.probe("probe.skipDispatches = true")
+        for tokens in contexts:
+            start = self._reading(tokens) if tokens else ""
+            for story, contender in self.turns("Timing the host", self._stories(1 + 3 * self.rounds)):
+                contender.new_chat()
+                timing = contender.say(start + story, _HOST_TOKENS, sample=True)
+                self._note_later(f"{measure}_{tokens}" if tokens else measure, contender, timing)
 
-def host_time(ours: Tabmind, peer: Peer, rounds: int, report: Report) -> Samples:
-    """Run it straight after `decode`: the logits then keep a real distribution to sample from."""
-    pair = ours, peer
-    samples: Samples = [], []
-    for contender in pair:
-        contender.skip_dispatches(True)
-    for number, index in turns(pair, rounds, "Timing the host", report):
-        cost = _per_token(pair[index], number, _HOST_TOKENS, sample=True)
-        if number:
-            samples[index].append(cost)
-    for contender in pair:
-        contender.skip_dispatches(False)
-    return samples
+    def _note_later(self, measure: str, contender: Contender, timing: Timing) -> None:
+        if timing.later_tokens >= 4:  # a reply may end at once
+            self.note(measure, contender, timing.later_ms / timing.later_tokens)
+            if contender.name == "tabmind":
+                self.passes_per_token[measure].append(timing.later_passes / timing.later_tokens)
 
+    def _stories(self, count: int) -> list[str]:
+        return [self.texts.story() for _ in range(count)]
 
-def followup(ours: Tabmind, peer: Peer, rounds: int, report: Report) -> tuple[Samples, list[float], int]:
-    """First-token times with the peer handed its cache, the peer's without it, and the history's length."""
-    report(Progress(f"Reading {HISTORY_TOKENS:,} tokens of history"))
-    ours.new_chat()
-    ours.say(_log_book(1), 1)
-    one_day = ours.input_tokens
-    ours.new_chat()
-    ours.say(_log_book(11), 1)
-    days = round((HISTORY_TOKENS - one_day) * 10 / (ours.input_tokens - one_day))
-    pair, uncached = (ours, peer), []
-    samples: Samples = [], []
-    for contender in pair:
-        contender.new_chat()
-        contender.say(_log_book(days), 4)
-    history = ours.input_tokens
-    for number, index in turns(pair, rounds, "Timing follow-up questions", report):
-        question = _QUESTIONS[number % len(_QUESTIONS)]
-        if number and pair[index] is peer:
-            uncached.append(peer.first_token_ms_without_cache(question))
-        cost = pair[index].say(question, 4).first_token_ms
-        if number:
-            samples[index].append(cost)
-    return samples, uncached, history
+    def _reading(self, tokens: int) -> str:
+        return f"{self.texts.passage(tokens - _FRAME_TOKENS)}\n\nSum this up. "

@@ -7,7 +7,7 @@ from typing import Any
 from rich.console import Console
 from rich.table import Table
 
-from tabmind_bench.measures import Samples
+Samples = tuple[list[float], list[float]]  # milliseconds: ours, then the peer's
 
 
 def summarise(measured: Mapping[str, Samples]) -> dict[str, Any]:
@@ -31,10 +31,24 @@ def show(report: Mapping[str, Any]) -> None:
     if adapter := report.get("adapter"):
         caveat = " (a software GPU: its kernel times say little about real ones)" * adapter["software"]
         console.print(f"Adapter: {adapter['name']}{caveat}")
-    table = Table("ms: median (min-max)", "Tabmind", report["peer"], "Ratio", box=None)
-    for name, sides in report["milliseconds"].items():
-        cells = (f"{side['median']:,.1f} ({side['min']:,.1f}-{side['max']:,.1f})" for side in sides.values())
-        table.add_row(name, *cells, f"{report['ratios'][name]:.2f}")
-    console.print(table)
+    for suffix in ("", "_wllama"):
+        if f"ratios{suffix}" in report:
+            table = Table("ms: median (min-max)", "Tabmind", report[f"peer{suffix}"], "Ratio", box=None)
+            for name, sides in report[f"milliseconds{suffix}"].items():
+                table.add_row(name, *map(_cell, sides.values()), f"{report[f'ratios{suffix}'][name]:.2f}")
+            console.print(table)
     for side, counts in report.get("decode_step", {}).items():
-        console.print(f"A decode step of {side}: " + ", ".join(f"{count} {name}" for name, count in counts.items()))
+        console.print(f"A decode step of {side}: {_listed(counts)}")
+    if "passes_per_token" in report:
+        console.print(f"Forward passes a token: {_listed(report['passes_per_token'])}")
+    for name, value in report.items():
+        if name.endswith("_ms"):
+            console.print(f"{name}: {_cell(value) if isinstance(value, dict) else value}")
+
+
+def _cell(spread: Mapping[str, float]) -> str:
+    return f"{spread['median']:,.1f} ({spread['min']:,.1f}-{spread['max']:,.1f})"
+
+
+def _listed(counts: Mapping[str, float]) -> str:
+    return ", ".join(f"{count} {name}" for name, count in counts.items())

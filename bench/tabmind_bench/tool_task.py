@@ -1,4 +1,4 @@
-"""A fixed four-step task. The benchmark's model can't call tools, so both engines are made to give the same replies."""
+"""A fixed four-step task. The benchmark's model can't call tools, so all engines are made to give the same replies."""
 
 import json
 import shutil
@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from tabmind.errors import TabmindError
+from tabmind.prompt.template import ChatTemplate
 from tabmind.tools.toolbox import built_in_definitions
-from tabmind_bench.contenders import Peer, Tabmind
+from tabmind_bench.contenders import Peer, Tabmind, Transformers
 from tabmind_bench.hosting import PAGES
-from tabmind_bench.measures import Samples
+from tabmind_bench.measures import Race
 from tabmind_export.folder import describe, write_manifest
-from tabmind_export.progress import Progress, Report
+from tabmind_export.progress import Progress
 from tabmind_server.models.entries import Entry
 from tabmind_server.models.store import StoredModel
 from tabmind_server.site.cache import cached_folder
@@ -46,26 +47,23 @@ def with_tool_template(model: StoredModel) -> StoredModel:
     return StoredModel("tool-task", Entry(source=str(folder)))
 
 
-def tool_task(ours: Tabmind, peer: Peer, rounds: int, report: Report) -> dict[str, Samples]:
-    """Our first run finds an empty cache. Later ones find the tools' definitions in it, as every later chat does."""
+def tool_task(race: Race, rounds: int) -> None:
+    """The first run finds an empty cache. Later ones find the tools' definitions in it, as every later chat does."""
+    ours, *peers = race.contenders
+    assert isinstance(ours, Tabmind)
     ours.page.bring_to_front()
     ours.driver.start_model("tool-task")
-    ours.page.workers[0].evaluate((PAGES / "script.js").read_text(encoding="utf-8"))
-    replies = [peer.call("encodeReply", text) for text in _REPLIES]
-    report(Progress("Timing the tool task", 0, rounds + 1))
-    first, _ = _run_ours(ours, replies, 0)
-    warm, plain, cached = [], [], []
-    for number in range(1, rounds + 1):
-        report(Progress("Timing the tool task", number, rounds + 1))
-        milliseconds, messages = _run_ours(ours, replies, number)
-        warm.append(milliseconds)
-        plain.append(_run_peer(peer, messages, replies, keep_cache=False))
-        cached.append(_run_peer(peer, messages, replies, keep_cache=True))
-    return {
-        "tool_task": (warm, plain),
-        "tool_task_first": ([first], plain),
-        "tool_task_first_peer_cached": ([first], cached),
-    }
+    replies = [race.texts.reply_ids(text) for text in _REPLIES]
+    for number in range(rounds + 1):
+        race.report(Progress("Timing the tool task", number, rounds + 1))
+        measure = "tool_task" if number else "tool_task_first_peer_cached"
+        milliseconds, stored = _run_ours(ours, replies, number)
+        race.note(measure, ours, milliseconds)
+        for peer in peers:
+            assert isinstance(peer, Peer)
+            # As its pipeline does, Transformers.js reads the whole prompt at each step.
+            keep_cache = not (number and isinstance(peer, Transformers))
+            race.note(measure, peer, _run_peer(peer, _prompts(stored, race.texts.end), replies, keep_cache=keep_cache))
 
 
 def _run_ours(ours: Tabmind, replies: list[list[int]], number: int) -> tuple[float, list[Any]]:
@@ -74,7 +72,7 @@ def _run_ours(ours: Tabmind, replies: list[list[int]], number: int) -> tuple[flo
     driver.new_chat()
     driver.replace_files(_FILES)
     driver.change_settings(sampling={"temperature": 0}, tools=True)
-    ours.page.workers[0].evaluate("replies => { script.replies = replies }", replies)
+    ours.force(replies)
     driver.submit(f"{number}. {_QUESTION}")  # numbered, so that no run finds its own turns cached
     tap = driver.ending()
     if driver.files() != _FILES | {"app.ini": _SETTINGS.replace("8080", "9090")}:
@@ -82,19 +80,21 @@ def _run_ours(ours: Tabmind, replies: list[list[int]], number: int) -> tuple[flo
     return tap["ended"] - tap["asked"], driver.stored()
 
 
-def _run_peer(peer: Peer, stored: list[Any], replies: list[list[int]], *, keep_cache: bool) -> float:
-    """The peer is handed the tools' results, at no cost."""
-    peer.page.bring_to_front()
-    tools = built_in_definitions()
+def _prompts(stored: list[Any], end: str) -> list[str]:
+    """The peers are handed each step's prompt, with the tools' results, at no cost."""
+    template = ChatTemplate(_TEMPLATE, {"eos_token": end})
     messages = [
         {"role": m["role"], "content": m["content"], "tool_calls": [{"function": call} for call in m["tool_calls"]]}
         for m in stored
     ]
+    return [template.render(messages[: 2 * step + 1], tools=built_in_definitions()) for step in range(len(_REPLIES))]
+
+
+def _run_peer(peer: Peer, prompts: list[str], replies: list[list[int]], *, keep_cache: bool) -> float:
+    peer.page.bring_to_front()
     started = time.perf_counter()
-    for step, ids in enumerate(replies):
+    for step, (prompt, ids) in enumerate(zip(prompts, replies, strict=True)):
         cache = "none" if not keep_cache else "kept" if step else "new"
-        script = {"template": _TEMPLATE, "tools": tools, "ids": ids}
-        question = {"messages": messages[: 2 * step + 1], "tokens": len(ids), "cache": cache, "script": script}
-        if peer.call("ask", question)["text"] != _REPLIES[step]:
-            raise TabmindError("The peer did not give the tool task's reply, so its time would mean nothing.")
+        if peer.ask(len(ids), ids, prompt=prompt, cache=cache).text != _REPLIES[step]:
+            raise TabmindError(f"{peer.name} did not give the tool task's reply, so its time would mean nothing.")
     return 1000 * (time.perf_counter() - started)

@@ -1,8 +1,9 @@
 /** Evaluated in an engine's worker: counts WebGPU calls per step, and can turn dispatches into no-ops. */
 
 (() => {
+  if ("probe" in globalThis) return;
   const counts = { buffers: 0, bind_groups: 0, dispatches: 0, submits: 0 };
-  const probe = { skipDispatches: false, lastStep: { ...counts } };
+  const probe = { skipDispatches: false, lastStep: { ...counts }, gapsMs: /** @type {number[]} */ ([]) };
 
   /**
    * @param {object} prototype
@@ -31,6 +32,20 @@
     probe.lastStep = { ...counts };
     Object.assign(counts, { buffers: 0, bind_groups: 0, dispatches: 0, submits: 0 });
     return mapAsync.apply(this, values);
+  };
+
+  // From one step's logits to the next one's inputs. In Tabmind that is Python, and the calls to and from it.
+  let unmapped = 0;
+  const { unmap } = GPUBuffer.prototype;
+  GPUBuffer.prototype.unmap = function () {
+    unmap.call(this);
+    unmapped = performance.now();
+  };
+  const { writeBuffer } = GPUQueue.prototype;
+  GPUQueue.prototype.writeBuffer = function (...values) {
+    if (unmapped) probe.gapsMs.push(performance.now() - unmapped);
+    unmapped = 0;
+    return writeBuffer.apply(this, values);
   };
   Object.assign(globalThis, { probe });
 })();

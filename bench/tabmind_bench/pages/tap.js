@@ -1,7 +1,7 @@
 /** Runs before Tabmind's page: notes when a reply is asked for, when its first text comes, and how it ends. */
 
 (() => {
-  const tap = { asked: 0, firstText: 0, ended: 0, end: null, load: null };
+  const tap = { asked: 0, encoded: 0, firstText: 0, ended: 0, step: null, end: null, load: null };
   Object.assign(globalThis, { tap });
   globalThis.Worker = class extends Worker {
     /** @param {ConstructorParameters<typeof Worker>} values */
@@ -11,6 +11,8 @@
         if (typeof data !== "string") return;
         const notice = JSON.parse(data);
         if (notice.type === "Loaded" || (notice.type === "Unloaded" && notice.error)) tap.load = notice;
+        if (notice.type === "GenerationStart") tap.encoded = performance.now();
+        if (notice.type === "GenerationEnd") tap.step = notice;
         if (notice.type.endsWith("Delta")) tap.firstText ||= performance.now();
         if (notice.type === "RunEnd" || notice.type === "ReplyFailed")
           Object.assign(tap, { end: notice, ended: performance.now() });

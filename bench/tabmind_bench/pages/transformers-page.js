@@ -1,24 +1,15 @@
 const worker = new Worker(new URL("transformers-worker.js", import.meta.url), { type: "module" });
 
-/**
- * @param {string} name
- * @param {unknown} value
- */
-function call(name, value) {
+/** @type {(question: import("./peer.js").Question) => Promise<import("./peer.js").Answer>} */
+export function ask(question) {
   document.body.textContent = "";
-  worker.postMessage({ name, value });
+  worker.postMessage(question);
   return new Promise((resolve, reject) => {
     worker.onerror = (event) => reject(new Error(event.message));
     worker.onmessage = ({ data }) => {
-      if (data.answer) resolve(data.answer);
+      if (data.answer) resolve({ ...data.answer, asked: data.answer.asked - performance.timeOrigin });
       else if (data.error) reject(new Error(data.error));
       else document.body.append(data.text);
     };
   });
 }
-
-/** @param {object} question */
-export const ask = (question) => call("ask", question);
-
-/** @param {string} text */
-export const encodeReply = (text) => call("encodeReply", text);

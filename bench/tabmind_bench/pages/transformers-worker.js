@@ -1,14 +1,5 @@
 /** Transformers.js as its own examples run it: a pipeline in a worker, streaming text to the page. */
 
-/**
- * @typedef {object} Question
- * @property {object[]} messages
- * @property {number} tokens
- * @property {boolean} sample
- * @property {"none" | "new" | "kept"} cache
- * @property {{template: string, tools: object[], ids: number[]}} [script] a reply that the model is made to give
- */
-
 /** @param {string} path */
 const here = (path) => new URL(path, import.meta.url).href;
 
@@ -20,13 +11,13 @@ async function start() {
     allowLocalModels: true,
     allowRemoteModels: false,
     localModelPath: "/",
-    useBrowserCache: false,
+    useBrowserCache: true,
   });
   const generate = await library.pipeline("text-generation", "model", { device: "webgpu", dtype: "q4f16" });
   let kept = new library.DynamicCache();
 
-  /** @param {Question} question */
-  const ask = async ({ messages, tokens, sample, cache, script }) => {
+  /** @type {(question: import("./peer.js").Question) => Promise<import("./peer.js").Answer>} */
+  return async ({ messages, prompt, tokens, sample, cache, script }) => {
     if (cache === "new") {
       await kept.dispose();
       kept = new library.DynamicCache();
@@ -40,31 +31,31 @@ async function start() {
     });
     /** @type {(ids: unknown, logits: {data: Float32Array}) => unknown} */
     const force = (_, logits) => {
-      logits.data[script?.ids[times.length] ?? 0] = 1000;
+      logits.data[script[times.length]] = 1000;
       return logits;
     };
     const asked = performance.now();
-    const [{ generated_text }] = await generate(messages, {
+    const [{ generated_text }] = await generate(prompt ?? messages, {
       ...(sample ? { do_sample: true, temperature: 1, top_p: 0.95, min_new_tokens: tokens } : { do_sample: false }),
       ...(cache === "none" ? {} : { past_key_values: kept }),
-      ...(script && { chat_template: script.template, tools: script.tools, logits_processor: [force] }),
+      ...(script.length && { logits_processor: [force] }),
+      ...(prompt && { add_special_tokens: false, return_full_text: false }),
       max_new_tokens: tokens,
       streamer,
     });
-    return { text: generated_text.at(-1).content, times: times.map((time) => time - asked) };
+    return {
+      text: prompt ? generated_text : generated_text.at(-1).content,
+      tokens: times.length,
+      asked: performance.timeOrigin + asked,
+      times: times.map((time) => time - asked),
+    };
   };
-  /** @param {string} text */
-  const encodeReply = (text) => [
-    ...generate.tokenizer.encode(text, { add_special_tokens: false }),
-    generate.tokenizer.eos_token_id,
-  ];
-  return { ask, encodeReply };
 }
 
 const started = start();
 addEventListener("message", async ({ data }) => {
   try {
-    postMessage({ answer: await Reflect.get(await started, data.name)(data.value) });
+    postMessage({ answer: await (await started)(data) });
   } catch (error) {
     postMessage({ error: String(error) });
   }

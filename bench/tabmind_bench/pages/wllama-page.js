@@ -1,4 +1,4 @@
-/** wllama on the CPU, with as many threads as Tabmind takes. */
+/** wllama with its prompt cache on: on WebGPU, or with "?cpu" on as many threads as Tabmind takes. */
 
 /** @param {string} path */
 const here = (path) => new URL(path, import.meta.url).href;
@@ -6,25 +6,25 @@ const here = (path) => new URL(path, import.meta.url).href;
 const { Wllama } = await import(here("wllama.js"));
 const wllama = new Wllama({ default: here("wllama.wasm") }, { suppressNativeLog: true, skipVersionCheck: true });
 wllama.setCompat(null); // it would fetch from a CDN
-const threads = Math.min(navigator.hardwareConcurrency, 8);
-const weights = await (await fetch(here("model/model.gguf"))).blob();
-await wllama.loadModel([weights], { n_gpu_layers: 0, n_threads: threads, n_ctx: 4096 });
+const onCpu = { n_gpu_layers: 0, n_threads: Math.min(navigator.hardwareConcurrency, 8) };
+await wllama.loadModelFromUrl(here("model/model.gguf"), { n_ctx: 8192, ...(import.meta.url.endsWith("?cpu") && onCpu) });
 
-/** @param {{messages: object[], tokens: number}} question */
-export async function ask({ messages, tokens }) {
+/** @type {(question: import("./peer.js").Question) => Promise<import("./peer.js").Answer>} */
+export async function ask({ messages, prompt, tokens, sample }) {
   document.body.textContent = "";
+  const sampling = sample ? { temperature: 1, top_p: 0.95, ignore_eos: true } : { temperature: 0 };
+  const options = { ...sampling, max_tokens: tokens, cache_prompt: true, stream: true };
   const asked = performance.now();
   const times = [];
-  for await (const chunk of await wllama.createChatCompletion({
-    messages,
-    max_tokens: tokens,
-    temperature: 0,
-    stream: true,
-  })) {
-    const text = chunk.choices[0]?.delta.content;
-    if (!text) continue;
-    times.push(performance.now() - asked);
-    document.body.append(text);
+  let count = 0;
+  const chunks = prompt
+    ? wllama.createCompletion({ prompt, ...options })
+    : wllama.createChatCompletion({ messages, ...options });
+  for await (const { choices, timings } of await chunks) {
+    const text = choices[0]?.text ?? choices[0]?.delta.content;
+    if (text || choices[0]?.finish_reason) times.push(performance.now() - asked);
+    document.body.append(text ?? "");
+    count = timings?.predicted_n ?? count;
   }
-  return { text: document.body.textContent, times };
+  return { text: document.body.textContent, tokens: count, asked, times };
 }
