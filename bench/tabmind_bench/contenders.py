@@ -77,7 +77,9 @@ class Tabmind(Contender):
         later = stats["output_tokens"] - 1
         first = tap["firstText"] or tap["ended"]
         later_ms = later and 1000 * later / stats["tokens_per_second"]
-        return Timing(tap["step"]["message"]["content"], first - tap["asked"], later, later_ms, stats["decode_passes"], first)
+        return Timing(
+            tap["step"]["message"]["content"], first - tap["asked"], later, later_ms, stats["decode_passes"], first
+        )
 
 
 class Peer(Contender):

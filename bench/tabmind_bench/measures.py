@@ -62,7 +62,9 @@ class Race:
     def at_context(self, tokens: int, readings: int) -> None:
         """Read that many new tokens, then go on from the last of these chats."""
         suffix = "" if tokens == USUAL_CONTEXT else f"_{tokens}"
-        for text, contender in self.turns(f"Reading {tokens:,} tokens", [self._reading(tokens) for _ in range(readings)]):
+        for text, contender in self.turns(
+            f"Reading {tokens:,} tokens", [self._reading(tokens) for _ in range(readings)]
+        ):
             contender.new_chat()
             self.note(f"prefill{suffix}", contender, contender.say(text, 2).first_token_ms)
         for story, contender in self.turns(f"Going on after {tokens:,} tokens", self._stories(self.rounds)):

@@ -101,7 +101,9 @@ def _parser() -> argparse.ArgumentParser:
     instead.add_argument("--cpu", action="store_true", help="measure the CPU path beside wllama instead")
     instead.add_argument("--native", action="store_true", help="the API beside llama.cpp's server")
     instead.add_argument("--app", action="store_true", help="the chat app's own speed")
-    repeatable(bench, "--skip", "leave out these long measures", ("followup", "tool_task"))
+    bench.add_argument("--seed", type=_positive, help="draw the prompts of an earlier run again")
+    long_measures = ("copy_decode", "followup", "long_context", "tool_task", "deep_shape")
+    repeatable(bench, "--skip", "leave out these long measures", long_measures)
 
     evaluate = command("eval", "score a model on small file and data tasks")
     evaluate.add_argument("--json", action="store_true", help="print the report as JSON")

@@ -7,7 +7,10 @@ const { Wllama } = await import(here("wllama.js"));
 const wllama = new Wllama({ default: here("wllama.wasm") }, { suppressNativeLog: true, skipVersionCheck: true });
 wllama.setCompat(null); // it would fetch from a CDN
 const onCpu = { n_gpu_layers: 0, n_threads: Math.min(navigator.hardwareConcurrency, 8) };
-await wllama.loadModelFromUrl(here("model/model.gguf"), { n_ctx: 8192, ...(import.meta.url.endsWith("?cpu") && onCpu) });
+await wllama.loadModelFromUrl(here("model/model.gguf"), {
+  n_ctx: 8192,
+  ...(import.meta.url.endsWith("?cpu") && onCpu),
+});
 
 /** @type {(question: import("./peer.js").Question) => Promise<import("./peer.js").Answer>} */
 export async function ask({ messages, prompt, tokens, sample }) {
