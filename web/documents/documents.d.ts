@@ -20,6 +20,6 @@ export interface Passage {
 declare module "../ui/notices.js" {
   interface Notices {
     FileProgress: { ticket: string; text: string };
-    Indexing: { text: string; running: boolean };
+    Indexing: { text: string };
   }
 }

@@ -1,5 +1,5 @@
 /**
- * What has been worked out from the workspace's files, by the hash of a file's content: its text and its vectors.
+ * What has been worked out from the workspace's files: their text and vectors, under "<path>\0<content hash> <part>".
  * All of it can be made again, so a new version starts empty. Raise it when reading, splitting or the model changes.
  */
 
@@ -7,7 +7,7 @@ import * as models from "../storage/models.js";
 import { openDB } from "../vendor/idb.js";
 
 const VERSION = 1;
-const STORES = ["texts", "vectors"];
+const STORE = "derived";
 export const EMBEDDER = "all-MiniLM-L6-v2";
 /** @type {ReturnType<typeof openDB> | undefined} */
 let opening;
@@ -16,66 +16,34 @@ function open() {
   opening ??= openDB("tabmind-documents", VERSION, {
     upgrade(database) {
       for (const name of [...database.objectStoreNames]) database.deleteObjectStore(name);
-      database.createObjectStore("texts").createIndex("path", "path");
-      database.createObjectStore("vectors");
+      database.createObjectStore(STORE);
     },
     blocking: () => opening?.then((database) => database.close()),
   });
   return opening;
 }
 
-/** @param {string} hash */
-const blocksOf = (hash) => IDBKeyRange.bound([hash, 0], [hash, Infinity]);
+/** @type {(key: string) => Promise<Blob | undefined>} */
+export const get = async (key) => (await open()).get(STORE, key);
 
-/** @param {string} hash */
-export async function getText(hash) {
-  return (await (await open()).get("texts", hash))?.content.text();
+/** @type {(key: string, content?: Uint8Array<ArrayBuffer>) => Promise<void>} */
+export async function put(key, content) {
+  await (await open()).put(STORE, new Blob(content && [content]), key);
 }
 
-/** @type {(hash: string, path: string, json: string) => Promise<void>} */
-export async function putText(hash, path, json) {
-  await (await open()).put("texts", { path, content: new Blob([json]) }, hash);
-}
-
-/** @type {(hash: string, block: number) => Promise<Blob | undefined>} */
-export async function getVectors(hash, block) {
-  return (await (await open()).get("vectors", [hash, block]))?.content;
-}
-
-/**
- * Vectors are kept only beside their text, so none outlive a file that is deleted while it is being indexed.
- * @type {(hash: string, block: number, bytes: Uint8Array<ArrayBuffer>) => Promise<void>}
- */
-export async function putVectors(hash, block, bytes) {
-  const transaction = (await open()).transaction(STORES, "readwrite");
-  if (await transaction.objectStore("texts").count(hash)) {
-    transaction.objectStore("vectors").put({ content: new Blob([bytes]) }, [hash, block]);
-  }
-  await transaction.done;
-}
-
-/** @param {string[]} paths of files that have changed or gone */
+/** @param {string[]} paths of files that change or go */
 export async function forget(paths) {
-  const transaction = (await open()).transaction(STORES, "readwrite");
-  const texts = transaction.objectStore("texts");
-  const hashes = await Promise.all(paths.map((path) => texts.index("path").getAllKeys(path)));
-  for (const hash of hashes.flat()) {
-    texts.delete(hash);
-    transaction.objectStore("vectors").delete(blocksOf(String(hash)));
-  }
-  await transaction.done;
+  const { store, done } = (await open()).transaction(STORE, "readwrite");
+  await Promise.all([...paths.map((path) => store.delete(IDBKeyRange.bound(`${path}\0`, `${path}\x01`))), done]);
 }
 
-export async function forgetAll() {
-  const database = await open();
-  for (const name of STORES) await database.clear(name);
-}
+export const forgetAll = async () => (await open()).clear(STORE);
 
 /** Texts, vectors and the embedding model. */
 export async function bytesUsed() {
-  const database = await open();
-  const records = await Promise.all(STORES.map((name) => database.getAll(name)));
-  return records.flat().reduce((sum, { content }) => sum + content.size, await models.bytesUsed(EMBEDDER));
+  /** @type {Blob[]} */
+  const blobs = await (await open()).getAll(STORE);
+  return blobs.reduce((sum, { size }) => sum + size, await models.bytesUsed(EMBEDDER));
 }
 
 export async function deleteAll() {

@@ -1,9 +1,9 @@
 /** The workspace's files and undo records in IndexedDB: `tabmind.workspace.workspace.Storage`. */
 
-import { forget, forgetAll } from "../documents/store.js";
+import * as derived from "../documents/store.js";
 import { openDB } from "../vendor/idb.js";
 
-/** @typedef {"files" | "undo"} Area */
+/** @typedef {"files" | "undo" | "derived"} Area */
 
 const NAME = "tabmind-workspace";
 const news = new BroadcastChannel(NAME);
@@ -38,12 +38,14 @@ export async function entries(area) {
  * @returns {Promise<Blob | undefined>}
  */
 export async function get(area, key) {
-  return (await open()).get(area, key);
+  return area === "derived" ? derived.get(key) : (await open()).get(area, key);
 }
 
 /** @param {[Area, string, Uint8Array<ArrayBuffer> | undefined][]} changes */
 export async function put(changes) {
-  await forget(changes.filter(([area]) => area === "files").map(([, path]) => path));
+  const [[firstArea, firstKey, firstContent]] = changes;
+  if (firstArea === "derived") return derived.put(firstKey, firstContent); // these come one at a time
+  await derived.forget(changes.filter(([area]) => area === "files").map(([, path]) => path));
   const transaction = (await open()).transaction(["files", "undo"], "readwrite");
   const requests = changes.map(([area, key, content]) => {
     const store = transaction.objectStore(area);
@@ -60,7 +62,7 @@ export async function bytesUsed() {
 }
 
 export async function deleteAll() {
-  await forgetAll();
+  await derived.forgetAll();
   const database = await open();
   await Promise.all([database.clear("files"), database.clear("undo")]);
   news.postMessage(null);

@@ -93,13 +93,12 @@ function attach(files) {
 
 function indexingLine() {
   const text = make("span", { className: "quiet" });
-  const stop = make("button", { type: "button", className: "plain quiet" }, "Pause indexing");
+  const stop = make("button", { type: "button", className: "plain quiet" }, "Pause");
   const line = make("div", { id: "indexing", hidden: true }, text, stop);
   stop.onclick = () => askWorker("documents", "pause");
   on("Indexing", (notice) => {
     text.textContent = notice.text;
     line.hidden = !notice.text;
-    stop.hidden = !notice.running;
   });
   return line;
 }

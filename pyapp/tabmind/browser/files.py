@@ -1,10 +1,14 @@
 """The workspace in the page: its storage, and what the file panel asks of it."""
 
 import json
+import site
 from collections.abc import Sequence
+from importlib import invalidate_caches
+from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from pyodide.ffi import to_js
+from pyodide.http import pyfetch
 
 from tabmind.browser.bridge import JsError, JsObject, explain
 from tabmind.errors import TabmindError
@@ -17,6 +21,18 @@ if TYPE_CHECKING:
 
 async def bytes_of(blob: JsObject) -> bytes | None:
     return None if blob is None else bytes((await blob.arrayBuffer()).to_bytes())
+
+
+async def add_pdf_library() -> None:
+    """It is left out of start-up. The service worker has a copy, so this works offline."""
+    if find_spec("pypdf") is None:
+        try:
+            response = await pyfetch("python/pdf.zip")
+            response.raise_for_status()
+            await response.unpack_archive(extract_dir=site.getsitepackages()[0], format="zip")
+        except (OSError, JsError) as error:
+            raise TabmindError("The PDF reader could not be fetched. Check your connection, or reload.") from error
+        invalidate_caches()
 
 
 class PageStorage:

@@ -5,7 +5,22 @@ from collections.abc import Awaitable, Callable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from tabmind.manifest import Manifest, ModelFile
+
 NAME = "all-MiniLM-L6-v2"
+MANIFEST = Manifest(
+    source="Xenova/all-MiniLM-L6-v2",
+    revision="751bff37182d3f1213fa05d7196b954e230abad9",
+    precision="cpu",
+    graph="onnx/model_quantized.onnx",
+    shards=(),
+    files=(
+        ModelFile("tokenizer.json", 711_661, "da0e79933b9ed51798a3ae27893d3c5fa4a201126cef75586296df9b4d2c62a0"),
+        ModelFile(
+            "onnx/model_quantized.onnx", 22_972_370, "afdb6f1a0e45b715d0bb9b11772f032c399babd23bfc31fed1c170afc848bdb1"
+        ),
+    ),
+)
 DIMENSIONS = 384
 _START, _END = 101, 102  # [CLS] and [SEP]
 

@@ -1,5 +1,7 @@
 """The tools that read and change the workspace. Their docstrings are prompt text, so they are short."""
 
+from tabmind.documents.library import open_document
+from tabmind.documents.reading import is_plain
 from tabmind.errors import TabmindError
 from tabmind.tools.tool import Access, Arguments, Output, Tool
 from tabmind.workspace.changes import as_text
@@ -17,7 +19,7 @@ class FileTools:
 
     async def read(self, path: str, start_line: int = 1) -> str:
         """Read a text file."""
-        lines = _lines(await self._text(path))
+        lines = _lines(await self._readable(path))
         first = max(start_line, 1) - 1
         if first >= len(lines):
             return f"(The file has {len(lines)} lines.)"
@@ -34,7 +36,9 @@ class FileTools:
 
     async def edit(self, path: str, old: str, new: str) -> Output:
         """Replace text that occurs exactly once in a file."""
-        text = await self._text(path)
+        if not is_plain(content := await self._workspace.read(path)):
+            raise TabmindError(f"{path} is not plain text, so it can't be edited. Write a new file.")
+        text = _text(path, content)
         if "\r\n" in text and "\r" not in old + new and (old.replace("\n", "\r\n") in text or old not in text):
             old, new = old.replace("\n", "\r\n"), new.replace("\n", "\r\n")  # `read` shows every line end as \n
         count = text.count(old) if old else 0
@@ -54,23 +58,25 @@ class FileTools:
         """Find the lines that contain some text, in any case."""
         wanted, matches, skipped = text.lower(), list[str](), []
         for name in await self._under(path):
-            content = as_text(await self._workspace.read(name))
-            if content is None:
+            try:
+                content = await self._readable(name)
+            except TabmindError:
                 skipped.append(name)
-            for number, line in enumerate(_lines(content or ""), 1):
+                continue
+            for number, line in enumerate(_lines(content), 1):
                 if (at := line.lower().find(wanted)) >= 0:
                     if len(matches) == _MAX_MATCHES:
                         return "\n".join([*matches, "(There are more. Narrow the search.)"])
                     start = max(at - _MATCH_CHARACTERS // 2, 0)
                     matches.append(f"{name}:{number}: {line[start : start + _MATCH_CHARACTERS]}")
-        note = [f"(Not searched, as they are not UTF-8 text: {', '.join(skipped[:10])})"] * bool(skipped)
+        note = [f"(Not searched, as they have no readable text: {', '.join(skipped[:10])})"] * bool(skipped)
         return "\n".join([*(matches or ["No matches."]), *note])
 
-    async def _text(self, path: str) -> str:
-        text = as_text(await self._workspace.read(path))
-        if text is None:
-            raise TabmindError(f"{path} is binary, or text in an encoding other than UTF-8. Open it with python.")
-        return text
+    async def _readable(self, path: str) -> str:
+        if is_plain(content := await self._workspace.read(path)):
+            return _text(path, content)
+        _, document = await open_document(self._workspace, path)
+        return document.text
 
     async def _under(self, given: str) -> dict[str, int]:
         folder = clean_folder(given)
@@ -78,6 +84,13 @@ class FileTools:
         if folder and not sizes:
             raise TabmindError(f"There is no file or folder {given}.")
         return sizes
+
+
+def _text(path: str, content: bytes) -> str:
+    text = as_text(content)
+    if text is None:
+        raise TabmindError(f"{path} is binary, or text in an encoding other than UTF-8. Open it with python.")
+    return text
 
 
 def _lines(text: str) -> list[str]:

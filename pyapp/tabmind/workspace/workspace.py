@@ -8,6 +8,7 @@ import secrets
 import time
 import zipfile
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from pathlib import PurePosixPath
 from typing import Literal, Protocol
 
@@ -21,7 +22,8 @@ _UNDO_STEPS = 500
 _UNDO_BYTES = 2 * MAX_BYTES
 _UNDO_FORMAT = 1
 
-Area = Literal["files", "undo"]
+# "derived" holds what was worked out from a file, under "<path>\0<name>". The storage drops it when the file changes.
+Area = Literal["files", "undo", "derived"]
 
 
 class Storage(Protocol):
@@ -51,6 +53,28 @@ class Workspace:
         """Write, or with None delete, all of `files` or none."""
         async with self._writing:
             return await self._change({clean_path(path): content for path, content in files.items()})
+
+    async def add(self, given: str, content: bytes) -> str:
+        """Store a file without replacing another, and give its path: "a (2).txt" if "a.txt" is taken."""
+        wanted = PurePosixPath(clean_path(given))
+        async with self._writing:
+            sizes, path, number = await self.sizes(), str(wanted), 1
+            while path in sizes and (sizes[path] != len(content) or await self.read(path) != content):
+                number += 1
+                path = clean_path(str(wanted.with_stem(f"{wanted.stem} ({number})")))
+            await self._change({path: content})
+        return path
+
+    async def derived(self, path: str, name: str) -> bytes | None:
+        return await self._storage.get("derived", f"{clean_path(path)}\0{name}")
+
+    async def keep_derived(self, path: str, name: str, content: bytes) -> bool:
+        """False if the file has been deleted meanwhile."""
+        async with self._writing:
+            if exists := clean_path(path) in await self.sizes():
+                with suppress(TabmindError):  # with a full disk, it is worked out again next time
+                    await self._storage.put([("derived", f"{clean_path(path)}\0{name}", content)])
+            return exists
 
     async def undo(self, change_id: str) -> Change:
         async with self._writing:

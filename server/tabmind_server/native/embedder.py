@@ -6,9 +6,9 @@ import json
 import numpy as np
 import onnxruntime
 
-from tabmind.documents.embedding import Embedder, Vectors
+from tabmind.documents.embedding import MANIFEST, Embedder, Vectors
 from tabmind_export.progress import Report
-from tabmind_server.models.embedder import MANIFEST, StoredEmbedder
+from tabmind_server.models.embedder import StoredEmbedder
 from tabmind_server.native.tokenizer import NativeTokenizer
 
 

@@ -1,4 +1,4 @@
-"""The page's Python, as archives: the standard library, numpy and jinja2, the rest of numpy, and `tabmind`."""
+"""The page's Python, as archives: the standard library, numpy and jinja2, the rest of numpy, pypdf, and `tabmind`."""
 
 import io
 import logging
@@ -21,6 +21,7 @@ _PLATFORMS = ("pyemscripten_2026_0_wasm32", "win_amd64")
 _KEPT = re.compile(r".*\.(py|so)|.*\.dist-info/licenses/[^/]+")
 _UNUSED = re.compile(r"numpy/(.*/)?(tests|_examples|_pyinstaller|f2py)/.*|.*_tests\..*")
 _SANDBOX_ONLY = re.compile(r"numpy/(fft|polynomial|random|testing)/.*")
+_PDF_ONLY = re.compile(r"pypdf\b.*")
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +32,10 @@ def python_archives(stdlib: Path, report: Report) -> dict[str, Path]:
     libraries = list(_library_files(wheels))
     sources = {
         "stdlib.zip": stdlib.read_bytes(),
-        "libraries.zip": _zip(file for file in libraries if not _SANDBOX_ONLY.fullmatch(file[0])),
+        "libraries.zip": _zip(
+            file for file in libraries if not (_SANDBOX_ONLY.fullmatch(file[0]) or _PDF_ONLY.fullmatch(file[0]))
+        ),
+        "pdf.zip": _zip(file for file in libraries if _PDF_ONLY.fullmatch(file[0])),
         "numpy-rest.zip": _zip(file for file in libraries if _SANDBOX_ONLY.fullmatch(file[0])),
         "tabmind.zip": _zip(
             (f"tabmind/{name}", path.read_bytes()) for name, path in own.items() if path.suffix == ".py"
@@ -59,7 +63,7 @@ def python_archives(stdlib: Path, report: Report) -> dict[str, Path]:
 
 
 def _download_wheels(report: Report, folder: Path) -> None:
-    report(Progress("Fetching numpy and jinja2 for the page (once)"))
+    report(Progress("Fetching numpy, jinja2 and pypdf for the page (once)"))
     target = [f"--python-version={VERSION}", *(f"--platform={platform}" for platform in _PLATFORMS)]
     options = ["--no-deps", "--only-binary=:all:", "--require-hashes", f"--requirement={_WHEELS}", f"--dest={folder}"]
     run_step("fetch the page's Python libraries", [sys.executable, "-m", "pip", "download", *target, *options])

@@ -1,5 +1,6 @@
 """`tabmind build`: the app and its models as plain files."""
 
+import logging
 import shutil
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -7,12 +8,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from urllib.parse import quote
 
+from tabmind.documents import embedding
 from tabmind.errors import TabmindError
 from tabmind.loading import known_answers
 from tabmind.loading.offer import Offer
-from tabmind.manifest import Precision, manifest_name
+from tabmind.manifest import MANIFEST, Precision, manifest_name
 from tabmind_export.folder import staged
 from tabmind_export.progress import Progress, Report
+from tabmind_server.models.embedder import StoredEmbedder
 from tabmind_server.models.offers import listing, offer_of
 from tabmind_server.models.origins import LocalOrigin
 from tabmind_server.models.prepare import KNOWN_ANSWERS, prepare
@@ -20,6 +23,8 @@ from tabmind_server.models.store import StoredModel
 from tabmind_server.site.assets import build_assets
 from tabmind_server.site.cache import write_file
 from tabmind_server.site.wheels import Distribution
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -59,6 +64,19 @@ def build_site(
                 write_file(site / path, wheel.fetch(report).read_bytes())
         offers = [_write_model(model, precisions, site / "models", weights, hosting, report) for model in models]
         write_file(site / "models.json", listing(offers))
+        _write_embedder(site / "models" / embedding.NAME, report)
+
+
+def _write_embedder(folder: Path, report: Report) -> None:
+    model = StoredEmbedder()
+    try:
+        model.fetch_all(report)
+    except TabmindError as error:
+        log.warning("The site will search documents by keywords only, as it lacks %s. %s", model.name, error)
+        return
+    write_file(folder / MANIFEST, embedding.MANIFEST.to_json().encode())
+    for file in embedding.MANIFEST.files:
+        write_file(folder / file.path, model.locate(file.path).read_bytes())
 
 
 def _write_model(
