@@ -8,7 +8,10 @@ async function open(graph) {
   const ort = await import(new URL("../vendor/onnxruntime/ort.wasm.min.mjs", import.meta.url).href);
   ort.env.wasm.numThreads = 1;
   ort.env.logLevel = "error";
-  return { ort, session: await ort.InferenceSession.create(await graph.arrayBuffer(), { executionProviders: ["wasm"] }) };
+  return {
+    ort,
+    session: await ort.InferenceSession.create(await graph.arrayBuffer(), { executionProviders: ["wasm"] }),
+  };
 }
 
 /** @type {ReturnType<typeof open> | undefined} */

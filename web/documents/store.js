@@ -8,7 +8,7 @@ import { openDB } from "../vendor/idb.js";
 
 const VERSION = 1;
 const STORE = "derived";
-export const EMBEDDER = "all-MiniLM-L6-v2";
+const EMBEDDER = "all-MiniLM-L6-v2";
 /** @type {ReturnType<typeof openDB> | undefined} */
 let opening;
 

@@ -1,20 +1,19 @@
 """From a file's bytes to its text. The kind of file is told by its content, not its name."""
 
-import re
 import sys
 
 from tabmind.documents.document import MAX_BYTES, Document, Report, Unreadable, check_length
 from tabmind.workspace.changes import as_text
 
-# Viewers take a PDF with stray bytes before its header.
-_PDF = re.compile(rb"\A.{0,1024}%PDF-\d\.\d[^\r\n]{0,80}[\r\n].{0,1024}?\d+\s+\d+\s+obj", re.DOTALL)
+_PDF = b"%PDF-"
 _ZIP = b"PK\x03\x04"
 _COMPOUND_FILE = b"\xd0\xcf\x11\xe0"
 
 
 def is_plain(content: bytes) -> bool:
     """Whether the file is its own text, if it has any."""
-    return not (content.startswith((b"%PDF-", _ZIP, _COMPOUND_FILE)) or _PDF.match(content))
+    is_late_pdf = _PDF in content[:1024] and content[-1024:].rstrip(b"\0\r\n ").endswith(b"%%EOF")  # viewers allow it
+    return not (content.startswith((_PDF, _ZIP, _COMPOUND_FILE)) or is_late_pdf)
 
 
 async def read_document(content: bytes, report: Report) -> Document:

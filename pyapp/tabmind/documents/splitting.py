@@ -30,10 +30,10 @@ def split(path: str, document: Document) -> Iterator[Passage]:
 
 
 def _first_piece(window: str, breaks: tuple[tuple[str, ...], ...]) -> str:
-    size = len(window.encode(errors="replace"))
-    if size <= PASSAGE_BYTES:
+    encoded = window.encode(errors="replace")
+    if len(encoded) <= PASSAGE_BYTES:
         return window
-    window = window[: len(window) * PASSAGE_BYTES // size]
+    window = window[: len(encoded[:PASSAGE_BYTES].decode(errors="ignore"))]
     earliest = 0 if breaks is _ROW_BREAKS else len(window) // 2
     for marks in breaks:
         if ends := [at + len(mark) for mark in marks if (at := window.rfind(mark, earliest)) >= 0]:
@@ -46,6 +46,5 @@ def _header(table: str) -> str:
     lines = table[: 50 * _HEADER_CHARACTERS].split("\n")[:10]
     delimiter = max(",;\t|", key=lambda mark: sum(line.count(mark) for line in lines))
     filled = [sum(bool(cell.strip(' "')) for cell in line.split(delimiter)) for line in lines]
-    return next(line for line, count in zip(lines, filled, strict=True) if 2 * count > max(filled) or not any(filled))[
-        :_HEADER_CHARACTERS
-    ]
+    header = next((line for line, count in zip(lines, filled, strict=True) if 2 * count > max(filled)), "")
+    return header[:_HEADER_CHARACTERS]
