@@ -63,6 +63,8 @@ class Vocabulary:
 
     def encode(self, rendered: str, *, continuing: bool = False) -> list[int]:
         """With `continuing`, other tokens come before these."""
+        # UTF-8 has no lone surrogates, so the model reads U+FFFD for each.
+        rendered = rendered.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
         parts = [  # text and added tokens, by turns
             piece
             for index, part in enumerate(self._raw_pattern.split(rendered))
