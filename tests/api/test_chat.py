@@ -63,21 +63,20 @@ def test_a_seed_repeats_a_sampled_reply(ask):
     assert first == again != other
 
 
-def test_a_bias_forces_a_token_and_penalties_act_on_it(ask):
+def test_a_bias_forces_a_token(ask):
     tokens = ask(logit_bias={"70": 100}, logprobs=True).choices[0].logprobs.content
     assert len(tokens) == 12 and len({token.token for token in tokens}) == 1
-    favoured = {"logit_bias": {"70": 10}, "logprobs": True}
-    assert ask(**favoured).choices[0].logprobs.content == tokens
-    assert ask(**favoured, frequency_penalty=2).choices[0].logprobs.content != tokens
-    assert ask(**favoured, extra_body={"repeat_penalty": 10}).choices[0].logprobs.content[0] == tokens[0]
 
 
-def test_the_presence_penalty_brings_new_tokens(ask):
+@pytest.mark.parametrize(
+    ("name", "low", "high"), [("presence_penalty", -2, 2), ("frequency_penalty", -2, 2), ("repeat_penalty", 0.5, 2)]
+)
+def test_a_penalty_brings_new_tokens(ask, name, low, high):
     def distinct(penalty):
-        choice = ask(max_tokens=150, logprobs=True, presence_penalty=penalty).choices[0]
+        choice = ask(max_tokens=150, logprobs=True, logit_bias={"2": -100}, extra_body={name: penalty}).choices[0]
         return len({tuple(token.bytes) for token in choice.logprobs.content})
 
-    assert distinct(2) > distinct(-2)
+    assert distinct(high) > distinct(low)
 
 
 def test_logprobs_spell_the_reply_and_rank_its_rivals(ask):

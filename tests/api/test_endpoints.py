@@ -7,6 +7,8 @@ import pytest
 
 from support.servers import ROOT
 
+pytestmark = pytest.mark.filterwarnings("ignore:deprecated")  # the client says so of text completions
+
 EMBEDDER = "all-MiniLM-L6-v2"
 
 
@@ -48,12 +50,16 @@ def test_a_streamed_text_completion_adds_up(server, complete):
 def test_a_text_completions_logprobs_point_into_the_text(complete):
     choice = complete("Once", logprobs=2, max_tokens=6, extra_body={"grammar": "root ::= [a-z]{99}"}).choices[0]
     told = choice.logprobs
-    assert [("Once" + choice.text)[at:][: len(token)] for at, token in zip(told.text_offset, told.tokens, strict=True)] == told.tokens
+    assert [
+        ("Once" + choice.text)[at:][: len(token)] for at, token in zip(told.text_offset, told.tokens, strict=True)
+    ] == told.tokens
     assert [top[token] for top, token in zip(told.top_logprobs, told.tokens, strict=True)] == told.token_logprobs
     assert len(told.tokens) == 6
 
 
-@pytest.mark.parametrize("prompt", ["", ["a", "b"], [10**6], [-1], "word " * 5000], ids=lambda prompt: repr(prompt)[:12])
+@pytest.mark.parametrize(
+    "prompt", ["", ["a", "b"], [10**6], [-1], "word " * 5000], ids=lambda prompt: repr(prompt)[:12]
+)
 def test_a_prompt_that_cannot_be_completed_is_refused(complete, prompt):
     with pytest.raises(openai.BadRequestError) as refusal:
         complete(prompt)

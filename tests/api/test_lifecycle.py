@@ -9,6 +9,8 @@ import pytest
 from support.api import ENDLESS, client_of, configured, wait_for
 from support.servers import static_host
 
+pytestmark = pytest.mark.filterwarnings("ignore:deprecated")  # the client says so of text completions
+
 MESSAGES = [{"role": "user", "content": "Hi"}]
 
 
@@ -30,7 +32,9 @@ def test_a_requests_system_prompt_replaces_the_models(ask):
 
 def test_a_prefix_precedes_text_completions_and_is_read_ahead(client):
     prefixed = client.completions.create(model="prefixed", prompt=" a king", temperature=0)
-    whole = client.completions.create(model="tiny", prompt="Once upon a time, far away, there was a king", temperature=0)
+    whole = client.completions.create(
+        model="tiny", prompt="Once upon a time, far away, there was a king", temperature=0
+    )
     assert prefixed.choices == whole.choices
     assert cached(prefixed) > whole.usage.prompt_tokens / 2
 
@@ -74,7 +78,10 @@ def test_a_client_that_leaves_stops_its_generation(server, client, stream):
     # The reply is all of one token, so the cache tells how far it got.
     request = {"model": "narrow", "prompt": [70], "max_tokens": 4000, "logit_bias": {"70": 100}, "stream": stream}
     held_after([71])
-    with pytest.raises(httpx.ReadTimeout), server.http.stream("POST", "v1/completions", json=request, timeout=0.1 + 60 * stream):
+    with (
+        pytest.raises(httpx.ReadTimeout),
+        server.http.stream("POST", "v1/completions", json=request, timeout=0.1 + 60 * stream),
+    ):
         raise httpx.ReadTimeout("left after the first chunk")
     wait_for(client, "narrow", busy=0)
     assert held_after([70] * 4000) < 3000
@@ -113,7 +120,7 @@ def test_a_model_is_fetched_by_its_first_request_and_a_failed_load_is_tried_agai
     with static_host(tmp_path) as url, configured({"far": {"source": f"{url}far"}}, new_home()) as server:
         create = client_of(server).chat.completions.create
         graph.rename(tmp_path / "hidden")
-        with pytest.raises(openai.InternalServerError, match=r"far can't be loaded.*model_q4f16") as refusal:
+        with pytest.raises(openai.InternalServerError, match=r"far can't be loaded.*404") as refusal:
             create(model="far", messages=MESSAGES)
         assert refusal.value.status_code == 503
         (tmp_path / "hidden").rename(graph)

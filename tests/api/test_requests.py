@@ -16,7 +16,13 @@ USER = {"role": "user", "content": "Hi"}
 CALL = {"id": "a", "type": "function", "function": {"name": "f", "arguments": '{"x": 1}'}}
 SCHEMA = {"type": "object", "properties": {"x": {"type": "integer", "minimum": 0}}, "required": ["x"]}
 TOOL = {"type": "function", "function": {"name": "f", "description": "Do.", "parameters": SCHEMA, "strict": True}}
-SHARED = {"temperature": 1, "seed": 1, "max_tokens": 5, "logit_bias": {"1": 2}, "stream_options": {"include_usage": True}}
+SHARED = {
+    "temperature": 1,
+    "seed": 1,
+    "max_tokens": 5,
+    "logit_bias": {"1": 2},
+    "stream_options": {"include_usage": True},
+}
 CHAT = SHARED | {
     "messages": [
         {"role": "user", "content": [{"type": "text", "text": "Hi"}]},
@@ -62,7 +68,10 @@ def nested(depth):
         ({"logit_bias": {"1": 101}}, "logit_bias.1"),
         ({"tools": [TOOL] * 129}, "tools"),
         ({"tools": [TOOL, TOOL]}, "tools"),
-        ({"tools": [{"type": "function", "function": {"name": "f", "parameters": {"not": {}}}}]}, "tools[0].function.parameters"),
+        (
+            {"tools": [{"type": "function", "function": {"name": "f", "parameters": {"not": {}}}}]},
+            "tools[0].function.parameters",
+        ),
         ({"tool_choice": "required"}, "tool_choice"),
         ({"tools": [TOOL], "tool_choice": {"function": {"name": "g"}}}, "tool_choice"),
         ({"response_format": {"type": "yaml"}}, "response_format.type"),

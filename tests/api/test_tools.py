@@ -14,7 +14,9 @@ LAMP = {"type": "function", "function": {"name": "lamp", "parameters": SWITCH | 
 
 @pytest.fixture
 def agent(ask):
-    return lambda messages=QUESTION, **more: ask(messages, **{"model": "agent", "tools": TOOLS, "max_tokens": 200} | more)
+    return lambda messages=QUESTION, **more: ask(
+        messages, **{"model": "agent", "tools": TOOLS, "max_tokens": 200} | more
+    )
 
 
 def calls(message):
@@ -54,7 +56,11 @@ def test_the_clients_accumulator_rebuilds_the_reply(client, agent):
         finished = [event.name for event in stream if event.type == "tool_calls.function.arguments.done"]
         message = stream.get_final_completion().choices[0].message
     assert finished == ["read", "python"]
-    assert (message.role, message.reasoning_content, calls(message)) == ("assistant", whole.reasoning_content, calls(whole))
+    assert (message.role, message.reasoning_content, calls(message)) == (
+        "assistant",
+        whole.reasoning_content,
+        calls(whole),
+    )
     follow_up = [*QUESTION, message, *results(message, "blue", "4")]
     with client.chat.completions.stream(messages=follow_up, logprobs=True, **request) as stream:
         final = stream.get_final_completion()
