@@ -39,8 +39,12 @@ def install(environment: Path, requirements: Sequence[str], lock: Path, base_pyt
     python = python_in(environment)
     if is_installed(environment, requirements, lock):
         return python
-    run_step("create a virtual environment", [base_python, "-m", "venv", environment])
-    pip: list[str | Path] = [python, "-m", "pip", "install", "--disable-pip-version-check", "--constraint", lock]
+    # The scripts keep the path that they were made under, and a link to the folder may not last.
+    environment = environment.resolve()
+    # Without its interpreter, say after an upgrade of Python, what is installed there is of no use.
+    clear = [] if python.exists() else ["--clear"]
+    run_step("create a virtual environment", [base_python, "-m", "venv", *clear, environment])
+    pip: list[str | Path] = [python_in(environment), "-m", "pip", "install", "--disable-pip-version-check", "--constraint", lock]
     if sys.platform == "linux" and re.search(r"^torch==", lock.read_text(encoding="utf-8"), re.MULTILINE):
         # The usual Linux build brings gigabytes of CUDA. pip prefers "+cpu", and goes on if this index is unreachable.
         run_step("install torch", [*pip, "--no-deps", "--retries=1", "--extra-index-url", _CPU_TORCH_INDEX, "torch"])

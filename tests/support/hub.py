@@ -4,7 +4,7 @@ import hashlib
 import re
 import threading
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from http.server import BaseHTTPRequestHandler
 
 from support.servers import threaded
@@ -18,6 +18,8 @@ class StandInHub:
         self.requests = []  # (host, method, revision, path, headers)
         self.token = None
         self.faults = []  # each spoils one download of a shard
+        self.lookup_faults = []  # each spoils one answer of the hub itself
+        self.sent = 0  # bytes of shards
         self.resume = threading.Event()
         self._stack = ExitStack()
 
@@ -34,6 +36,10 @@ class StandInHub:
     def shard_downloads(self):
         return [headers for host, method, _, _, headers in self.requests if (host, method) == ("storage", "GET")]
 
+    def ranges(self):
+        """Where each download of a shard was asked to start."""
+        return [int(re.search(r"\d+", headers["Range"] or "0")[0]) for headers in self.shard_downloads()]
+
     def _handler(self, host):
         answer = self._answer
 
@@ -48,6 +54,7 @@ class StandInHub:
                 for name, value in {
                     "Content-Length": len(body),
                     "Access-Control-Allow-Origin": "*",
+                    "Access-Control-Expose-Headers": "*",
                     **dict(headers),
                 }.items():
                     self.send_header(name, str(value))
@@ -63,6 +70,8 @@ class StandInHub:
     def _answer(self, host, request):
         repo, revision, path = re.fullmatch(r"/([^/]+/[^/]+)/resolve/([^/]+)/(.+)", request.path).groups()
         self.requests.append((host, request.command, revision, path, request.headers))
+        if host == "hub" and self.lookup_faults:
+            return request.reply(*self.lookup_faults.pop(0))
         if not (self.folder / repo).is_dir():
             return request.reply(401, {"X-Error-Code": "RepoNotFound"})
         if host == "hub" and self.token and request.headers["Authorization"] != f"Bearer {self.token}":
@@ -82,20 +91,27 @@ class StandInHub:
         fault = self.faults.pop(0) if self.faults and request.command == "GET" else None
         if isinstance(fault, int):
             return request.reply(fault)
+        if isinstance(fault, tuple):
+            return request.reply(*fault)
         if fault == "login page":
             return request.reply(200, {"Content-Type": "text/html"}, b"<html>Sign in</html>")
         if fault == "flipped byte":
             content = content[:-1] + bytes([content[-1] ^ 1])
-        status, headers = 200, {}
+        status, headers = 200, {"ETag": f'"{hashlib.sha256(content).hexdigest()}"'}
         if request.headers["Range"] and fault != "ignored range":
             start = int(re.fullmatch(r"bytes=(\d+)-", request.headers["Range"])[1])
-            status, headers = 206, {"Content-Range": f"bytes {start}-{len(content) - 1}/{len(content)}"}
+            if start >= len(content):
+                return request.reply(416)
+            start //= 2 if fault == "earlier range" else 1
+            status, headers["Content-Range"] = 206, f"bytes {start}-{len(content) - 1}/{len(content)}"
             content = content[start:]
-        half = len(content) // 2 if fault in {"cut", "pause"} else len(content)
-        request.reply(status, headers | {"Content-Length": len(content)}, content[:half])
-        if fault == "cut":
-            time.sleep(0.5)  # a browser drops what it hasn't read when a connection fails
-        if fault == "pause":
-            self.resume.wait(60)
-            request.wfile.write(content[half:])
+        part = {"cut": len(content) // 2, "pause": len(content) // 2, "one byte": 1}.get(fault, len(content))
+        self.sent += part if request.command == "GET" else 0
+        with suppress(ConnectionError):
+            request.reply(status, headers | {"Content-Length": len(content)}, content[:part])
+            if fault in {"cut", "one byte"}:
+                time.sleep(0.5 if fault == "cut" else 0.1)  # a browser drops what it hasn't read when a connection fails
+            if fault == "pause":
+                self.resume.wait(120)
+                request.wfile.write(content[part:])
         return None

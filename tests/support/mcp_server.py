@@ -30,7 +30,7 @@ def mcp_server(calls, extra=(), **options):
 
 async def post(url, headers, body):
     async with httpx.AsyncClient() as client:
-        response = await client.post(url, headers=headers, content=body)
+        response = await client.request("POST" if body else "GET", url, headers=headers, content=body)
     return Answer(response.status_code, dict(response.headers), response.text)
 
 

@@ -12,7 +12,7 @@ from starlette.responses import Response, StreamingResponse
 
 from tabmind.manifest import ModelFile
 from tabmind_server.http.files import file_response, media_type
-from tabmind_server.models.download import size_of
+from tabmind_server.models.download import size_of, unseal
 from tabmind_server.models.store import StoredModel
 
 _BLOCK_BYTES = 2**20
@@ -26,6 +26,8 @@ class Mirror:
 
     async def respond(self, request: Request, model: StoredModel, file: ModelFile) -> Response:
         location = model.locate(file.path)
+        if "Tabmind-Recheck" in request.headers and model.is_mirrored(file.path):  # the page found it damaged
+            unseal(location)
         early = None if model.is_present(file) else await self._respond_early(request, model, file, location)
         return early or file_response(request, location, file.path, file.sha256, _HEADERS)
 
@@ -70,8 +72,9 @@ class Mirror:
 
 
 def _readable(location: Path, file: ModelFile) -> int:
-    """The last byte is held back until the hash is checked, so that no client takes a bad file for whole."""
-    return min(size_of(location), file.size - 1)
+    """A file of full size is held back until its hash is checked, so that no client takes a bad file for whole."""
+    size = size_of(location)
+    return size if size < file.size else 0
 
 
 async def _follow(location: Path, file: ModelFile, at: int, fetch: Future[None]) -> AsyncIterator[bytes]:

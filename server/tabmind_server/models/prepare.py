@@ -16,6 +16,7 @@ from tabmind.loading.shape import Shape
 from tabmind.manifest import PRECISIONS, Precision
 from tabmind_export.folder import staged, write_manifest
 from tabmind_export.progress import Progress, Report, print_json_line
+from tabmind_server.models.download import Damaged
 from tabmind_server.models.entries import Entry
 from tabmind_server.models.exporting import export
 from tabmind_server.models.store import StoredModel
@@ -81,8 +82,15 @@ def _make_base(model: StoredModel, stage: Path, report: Report) -> None:
 def _pull(model: StoredModel, report: Report) -> None:
     manifest = model.require_manifest("q4f16")
     before = 0
+
+    def on_progress(done: int) -> None:
+        report(Progress("Fetching the weights", before + done, manifest.size, "bytes"))
+
     for file in manifest.files:
-        model.fetch(file, lambda done: report(Progress("Fetching the weights", before + done, manifest.size, "bytes")))  # noqa: B023
+        try:
+            model.fetch(file, on_progress)
+        except Damaged:
+            model.fetch(file, on_progress)
         before += file.size
 
 
