@@ -44,7 +44,15 @@ def install(environment: Path, requirements: Sequence[str], lock: Path, base_pyt
     # Without its interpreter, say after an upgrade of Python, what is installed there is of no use.
     clear = [] if python.exists() else ["--clear"]
     run_step("create a virtual environment", [base_python, "-m", "venv", *clear, environment])
-    pip: list[str | Path] = [python_in(environment), "-m", "pip", "install", "--disable-pip-version-check", "--constraint", lock]
+    pip: list[str | Path] = [
+        python_in(environment),
+        "-m",
+        "pip",
+        "install",
+        "--disable-pip-version-check",
+        "--constraint",
+        lock,
+    ]
     if sys.platform == "linux" and re.search(r"^torch==", lock.read_text(encoding="utf-8"), re.MULTILINE):
         # The usual Linux build brings gigabytes of CUDA. pip prefers "+cpu", and goes on if this index is unreachable.
         run_step("install torch", [*pip, "--no-deps", "--retries=1", "--extra-index-url", _CPU_TORCH_INDEX, "torch"])

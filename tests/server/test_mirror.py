@@ -1,9 +1,9 @@
 import os
 import shutil
 import time
+from concurrent.futures import ThreadPoolExecutor
 from email.utils import formatdate
 from types import SimpleNamespace
-from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import pytest

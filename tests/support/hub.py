@@ -36,6 +36,9 @@ class StandInHub:
     def shard_downloads(self):
         return [headers for host, method, _, _, headers in self.requests if (host, method) == ("storage", "GET")]
 
+    def reset(self):
+        self.requests, self.faults, self.sent, self.resume = [], [], 0, threading.Event()
+
     def ranges(self):
         """Where each download of a shard was asked to start."""
         return [int(re.search(r"\d+", headers["Range"] or "0")[0]) for headers in self.shard_downloads()]
@@ -110,7 +113,9 @@ class StandInHub:
         with suppress(ConnectionError):
             request.reply(status, headers | {"Content-Length": len(content)}, content[:part])
             if fault in {"cut", "one byte"}:
-                time.sleep(0.5 if fault == "cut" else 0.1)  # a browser drops what it hasn't read when a connection fails
+                time.sleep(
+                    0.5 if fault == "cut" else 0.1
+                )  # a browser drops what it hasn't read when a connection fails
             if fault == "pause":
                 self.resume.wait(120)
                 request.wfile.write(content[part:])

@@ -4,7 +4,7 @@ import { CHECKED, checkedSizes, folderOf, hashOf, isFull, lockOf, markChecked, S
 import { causeOf, Passing, retrying, throwIfBusy } from "./retrying.js";
 
 const STALL_SECONDS = 60;
-const PROGRESS_MS = 100;
+const PROGRESS_MS = 200;
 const FLUSH_BYTES = 2 ** 23; // what a power cut can lose
 
 /**
@@ -80,6 +80,7 @@ async function fetchRest(file, hash, { url, size }, { signal, onProgress }, agai
   if (have >= size) return;
   onProgress(have);
   const stalled = new AbortController();
+  const reporting = setInterval(() => onProgress(have), PROGRESS_MS);
   /**
    * @template T
    * @param {Promise<T>} work
@@ -104,7 +105,7 @@ async function fetchRest(file, hash, { url, size }, { signal, onProgress }, agai
     const response = await throwIfBusy(await fromNetwork(answer));
     let at = await startOf(response, have, size);
     const reader = response.body?.getReader();
-    let [reported, flushed] = [0, have];
+    let flushed = have;
     while (have < size) {
       const value = reader && (await fromNetwork(reader.read())).value;
       if (!value) throw new Passing("It ended early, and may have changed on the server. Load again to resume.");
@@ -117,12 +118,9 @@ async function fetchRest(file, hash, { url, size }, { signal, onProgress }, agai
         flushed = have;
         file.flush();
       }
-      if (performance.now() - reported > PROGRESS_MS) {
-        reported = performance.now();
-        onProgress(have);
-      }
     }
   } finally {
+    clearInterval(reporting);
     stalled.abort();
   }
 }

@@ -46,7 +46,9 @@ class Client:
         name = re.sub(r"[^A-Za-z0-9_-]", "_", listed["name"])[:64]
         function = {"name": name, "description": listed.get("description") or "", "parameters": listed["inputSchema"]}
         definition = {"type": "function", "function": function}
-        return Tool(definition, partial(self._call, listed["name"], listed["inputSchema"]), needs_approval=self._server.ask)
+        return Tool(
+            definition, partial(self._call, listed["name"], listed["inputSchema"]), needs_approval=self._server.ask
+        )
 
     async def _call(self, name: str, schema: Any, arguments: Arguments) -> Output:
         routing = {"Mcp-Name": name, **dict(_mirrored(schema, arguments))}

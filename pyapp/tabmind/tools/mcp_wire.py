@@ -107,7 +107,9 @@ class Connection:
                     if reply.get("id") == number and isinstance(reply.get("result"), dict):
                         return dict(reply["result"])
             if not (last_event and answer.status == 200 and _is_stream(answer)):
-                raise TabmindError(f"The server gave no MCP answer (HTTP {answer.status}). Check that its URL is right.")
+                raise TabmindError(
+                    f"The server gave no MCP answer (HTTP {answer.status}). Check that its URL is right."
+                )
             await asyncio.sleep(retry_ms / 1000)  # the caller's time limit ends this loop
             answer = await self._send(None, {"Last-Event-ID": last_event})
 

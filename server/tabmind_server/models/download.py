@@ -92,7 +92,9 @@ class _Transfer:
             self.target.touch()
             retrying(self._fetch_rest, lambda: size_of(self.target))
         except OSError as error:
-            raise TabmindError(f"Could not store {self.path}: {error.strerror}. Free some space and try again.") from error
+            raise TabmindError(
+                f"Could not store {self.path}: {error.strerror}. Free some space and try again."
+            ) from error
 
     def _fetch_rest(self) -> None:
         have = size_of(self.target)
@@ -100,7 +102,10 @@ class _Transfer:
             return
         headers = {"Range": f"bytes={have}-"} if have else {}
         try:
-            with self.origin.client() as client, client.stream("GET", self.origin.url(self.path), headers=headers) as got:
+            with (
+                self.origin.client() as client,
+                client.stream("GET", self.origin.url(self.path), headers=headers) as got,
+            ):
                 at = self._start_of(got, have)
                 if not self._is_same_version(got) and have:
                     os.truncate(self.target, 0)
@@ -112,7 +117,9 @@ class _Transfer:
                         at += len(chunk)
                         self.on_progress(min(max(at, have), self.size))
                         if at >= self.size:
-                            os.fsync(file.fileno())  # or a power cut could leave a seal on bytes that were never written
+                            os.fsync(
+                                file.fileno()
+                            )  # or a power cut could leave a seal on bytes that were never written
                             return
         except httpx.HTTPError as error:
             raise Passing(self.origin.unreachable(error)) from error

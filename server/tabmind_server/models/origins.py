@@ -66,7 +66,9 @@ class UrlOrigin:
             if refused.status in {403, 404}:
                 return None
             raise
-        if "html" in response.headers.get("Content-Type", ""):  # no model file is a page: this host has one for any path
+        if "html" in response.headers.get(
+            "Content-Type", ""
+        ):  # no model file is a page: this host has one for any path
             return None
         if "Content-Length" not in response.headers:
             raise TabmindError(f"{self.url(path)} has no Content-Length. Serve the model as plain files.")
