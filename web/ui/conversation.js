@@ -1,107 +1,125 @@
-/** The open conversation: opening it, and asking the worker to go on with it. */
+/** Which conversation is open, and keeping it in step with the store. */
 
-import { listConversations, readMessages } from "../storage/conversations.js";
-import { readSettings } from "../storage/settings.js";
-import { giveBack, showReplying, startComposer } from "./composer.js";
-import { byId, showProblem } from "./dom.js";
-import { command, on } from "./mind.js";
-import { append, Run } from "./run.js";
-import { drawSidebar } from "./sidebar.js";
+import { listConversations, onChange, readTree } from "../storage/conversations.js";
+import { switchDraft, showReplying } from "./composer.js";
+import { announce, byId, showProblem } from "./dom.js";
+import { Run } from "./run.js";
 import { showStats } from "./status.js";
-import { MessageView, scrollToEnd, showMessages } from "./transcript.js";
+import { Thread } from "./thread.js";
+import { Transcript } from "./transcript.js";
 
-const OPEN_KEY = "tabmind-open";
+/** @import {StoredMessage} from "../storage/conversations.js" */
+/** @import {Overrides} from "../storage/settings.js" */
+/** @import {Actions} from "./turn.js" */
 
-/** @type {import("./run.js").Thread} */
-let thread = { id: crypto.randomUUID(), messages: [] };
-let hasModel = true; // until the worker says otherwise: a stored model may be on its way
+// This tab's place, for a reload.
+const [OPEN_KEY, LEAF_KEY, SETTINGS_KEY] = ["tabmind-open", "tabmind-leaf", "tabmind-new-settings"];
 
-/** @param {string} id */
-async function open(id) {
-  stop();
-  await Run.current?.ended;
-  const messages = id ? await readMessages(id) : [];
-  thread = { id: messages.length ? id : crypto.randomUUID(), messages };
-  showProblem("");
-  showMessages(messages);
-  showEnding();
-  await showListed();
-}
+/** @type {Transcript} */
+export let shown;
+/** @type {Set<Transcript>} those that were left while they held something that the store does not */
+const away = new Set();
+/** @type {(() => void)[]} */
+const listeners = [];
+let openings = 0;
 
-function showListed() {
-  sessionStorage.setItem(OPEN_KEY, thread.id);
-  return drawSidebar(thread.id, open);
-}
+/** @param {Transcript} transcript */
+const isAhead = (transcript) => Run.current?.transcript === transcript || Boolean(transcript.thread.problem);
 
-function showEnding() {
-  const last = thread.messages.at(-1);
-  showStats(last?.run?.stats ?? last?.stats);
-  byId("paused").hidden = !(last?.role === "tool" || last?.tool_calls.length);
-  byId("paused-why").textContent = last?.run?.reason === "step_limit" ? "The step limit was reached." : "";
-  if (!byId("paused").hidden) scrollToEnd();
-}
+/** The conversations that are getting a reply, or could not be saved. */
+export const unsettled = () => [...new Set([...away, shown])].filter(isAhead).map(({ thread }) => thread.conversation);
 
-function requestReply() {
-  const { sampling, systemPrompt, thinking, thinkingBudget, replyForm, tools, toolSource, servers } = readSettings();
-  command("reply", {
-    messages: thread.messages.map(({ role, content, reasoning, tool_calls, tool_call_id }) => ({
-      role,
-      content,
-      reasoning,
-      tool_calls,
-      tool_call_id,
-    })),
-    sampling,
-    options: { thinking, thinking_budget: thinkingBudget ?? undefined },
-    form: replyForm,
-    system_prompt: systemPrompt,
-    tools: tools ? { source: toolSource, servers } : null,
-  });
-}
+/** @param {() => void} listener called when another chat is opened, and when a reply starts or ends */
+export const onShown = (listener) => listeners.push(listener);
 
 /**
- * @param {string} [text] with none, the model goes on from the last tool results
- * @returns {boolean} whether it was taken
+ * @param {string} id an empty one is a new conversation
+ * @param {string} [message] one to show, on whichever branch it is
  */
-function send(text) {
-  if (Run.current) return false;
-  showProblem(hasModel ? "" : "Load a model first. Your text stays in the box.");
-  if (!hasModel) return false;
-  const before = thread.messages.length;
-  if (text) new MessageView(append(thread, { role: "user", content: text }));
-  requestReply();
-  const run = new Run(thread, before, showListed);
-  byId("paused").hidden = true;
-  showReplying(true);
-  scrollToEnd();
-  run.ended.then(() => {
-    if (!run.accepted) {
-      thread.messages.length = before;
-      showMessages(thread.messages);
-      giveBack(text ?? "");
-    }
-    showEnding();
-    showReplying(false);
-  });
-  return true;
+export async function open(id, message) {
+  const opening = ++openings;
+  const held = [shown, ...away].find((transcript) => isAhead(transcript) && transcript.thread.conversation.id === id);
+  const tree = id && !held ? await readTree(id) : undefined;
+  if (opening !== openings) return;
+  away.add(shown);
+  for (const transcript of away) if (!isAhead(transcript)) away.delete(transcript);
+  shown = held ?? new Transcript(new Thread(tree), shown.actions);
+  const { thread } = shown;
+  if (message && !held && !thread.path.some(({ id }) => id === message)) thread.goThrough(message);
+  showProblem(thread.problem);
+  switchDraft(draftId(thread));
+  showState();
+  shown.show(message);
 }
 
-function stop() {
-  if (!Run.current) return;
-  command("stop");
-  if (!Run.current.view.message.ending) Run.current.view.showActivity("Stopping…");
+/** @param {Thread} thread */
+export const draftId = (thread) => (thread.isNew ? "" : thread.conversation.id);
+
+/** @param {StoredMessage | undefined} last */
+const isCutOff = (last) => Boolean(last && (last.ending !== "stop" || last.tool_calls.length));
+
+/** Draws what surrounds the transcript. */
+export function showState() {
+  const { conversation, path, isNew } = shown.thread;
+  const last = path.at(-1);
+  const replying = Run.current?.transcript === shown;
+  sessionStorage.setItem(OPEN_KEY, conversation.id);
+  sessionStorage.setItem(LEAF_KEY, last?.id ?? "");
+  sessionStorage.setItem(SETTINGS_KEY, JSON.stringify((isNew && conversation.settings) || {}));
+  showReplying(replying);
+  if (!replying) showStats(last?.run?.stats ?? last?.stats);
+  byId("paused").hidden = replying || !isCutOff(last);
+  byId("paused-why").textContent = last?.run?.reason === "step_limit" ? "The step limit was reached." : "";
+  for (const listener of listeners) listener();
 }
 
-export async function startConversation() {
-  for (const type of /** @type {const} */ (["Loading", "Loaded", "Parked", "Unloaded"])) {
-    on(type, () => {
-      if (!hasModel) showProblem("");
-      hasModel = type !== "Unloaded";
-    });
-  }
+/** @param {StoredMessage} message */
+function switchTo(message) {
+  const { thread } = shown;
+  const label = document.activeElement?.ariaLabel ?? "";
+  thread.goThrough(message.id);
+  shown.draw(message.id)?.focus(label);
+  showState();
+  const siblings = thread.siblings(message);
+  announce(`Branch ${siblings.indexOf(message) + 1} of ${siblings.length}.`);
+  thread.change({ leaf: thread.path.at(-1)?.id }).catch((error) => showProblem(`This could not be saved (${error}).`));
+}
+
+async function refresh() {
+  const transcript = shown;
+  if (isAhead(transcript)) return;
+  const exists = await transcript.thread.refresh(() => !isAhead(transcript));
+  if (transcript !== shown || isAhead(transcript)) return;
+  if (!exists) return open("");
+  transcript.draw();
+  showState();
+}
+
+/** The open conversation's own settings. */
+export const chatSettings = {
+  read: () => shown.thread.conversation.settings ?? {},
+  /** @param {Overrides} settings */
+  async write(settings) {
+    await shown.thread.change({ settings });
+    showState();
+  },
+};
+
+/** @param {Omit<Actions, "switchTo">} actions */
+export async function startConversation(actions) {
+  shown = new Transcript(new Thread(), { ...actions, switchTo });
+  onChange(refresh);
   // A question that waits for the model is not stored yet.
-  addEventListener("beforeunload", (event) => Run.current?.accepted === false && event.preventDefault());
-  byId("continue").onclick = () => send();
-  startComposer(send, stop);
-  await open(sessionStorage.getItem(OPEN_KEY) ?? (await listConversations())[0]?.id ?? "");
+  addEventListener("beforeunload", (event) => {
+    if (Run.current?.accepted === false || [shown, ...away].some(({ thread }) => thread.problem)) event.preventDefault();
+  });
+  const linked = new URLSearchParams(location.hash.slice(1)).get("chat");
+  if (linked) history.replaceState(null, "", location.pathname + location.search);
+  const [id, leaf, settings] = [OPEN_KEY, LEAF_KEY, SETTINGS_KEY].map((key) => sessionStorage.getItem(key));
+  await open(linked ?? id ?? (await listConversations())[0]?.id ?? "");
+  const { thread } = shown;
+  if (thread.isNew) thread.conversation.settings = JSON.parse(settings ?? "{}");
+  else if (leaf && !thread.path.some(({ id }) => id === leaf)) thread.goThrough(leaf);
+  showState();
+  shown.show();
 }

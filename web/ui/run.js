@@ -1,43 +1,15 @@
-/** One run of the agent: draws and stores its messages as they stream. */
+/** One run of the agent: draws and stores its messages as they stream, whichever chat is on screen. */
 
-import { save } from "../storage/conversations.js";
 import { showProblem } from "./dom.js";
 import { count } from "./format.js";
-import { on } from "./mind.js";
+import { command, on } from "./mind.js";
 import { showStats } from "./status.js";
-import { cards } from "./tool-card.js";
-import { MessageView } from "./transcript.js";
 
 /** @import {StoredMessage} from "../storage/conversations.js" */
-/** @import {Message, Notices} from "./notices.js" */
-/** @typedef {{id: string, messages: StoredMessage[]}} Thread */
+/** @import {Notices, ToolCall} from "./notices.js" */
+/** @import {Transcript} from "./transcript.js" */
 
 const SAVE_MS = 500;
-const TITLE_LENGTH = 80;
-
-/**
- * @param {Thread} thread
- * @param {Partial<Message> & Pick<Message, "role">} fields
- */
-export function append({ id: conversation, messages }, fields) {
-  const place = { id: crypto.randomUUID(), conversation, parent: messages.at(-1)?.id ?? null, created: Date.now() };
-  /** @type {StoredMessage} */
-  const message = { content: "", reasoning: "", tool_calls: [], tool_call_id: "", ...fields, ...place };
-  messages.push(message);
-  return message;
-}
-
-/**
- * Makes the thread a conversation of its own, so that what another tab added to the old one is kept too.
- * @param {Thread} thread
- */
-function fork(thread) {
-  thread.id = crypto.randomUUID();
-  thread.messages.forEach((message, index) => {
-    const parent = thread.messages[index - 1]?.id ?? null;
-    Object.assign(message, { id: crypto.randomUUID(), conversation: thread.id, parent });
-  });
-}
 
 export class Run {
   /** @type {Run | null} */
@@ -46,63 +18,68 @@ export class Run {
   /** Whether the worker has begun a reply. Until then, nothing is stored. */
   accepted = false;
   #savedAt = 0;
+  #timer = 0;
   /** @type {PromiseWithResolvers<void>} */
   #ended = Promise.withResolvers();
   ended = this.#ended.promise;
 
   /**
-   * @param {Thread} thread
-   * @param {number} firstNew the index of its first message that is not stored yet
-   * @param {() => void} onListed called once the conversation is in the store, under an id that may be new
+   * @param {Transcript} transcript its branch ends in the reply to be written
+   * @param {StoredMessage[]} unsaved
+   * @param {() => void} onAccepted
    */
-  constructor(thread, firstNew, onListed) {
-    this.thread = thread;
-    this.unsaved = firstNew;
-    this.onListed = onListed;
-    this.view = new MessageView(append(thread, { role: "assistant" }), true);
+  constructor(transcript, unsaved, onAccepted) {
+    this.transcript = transcript;
+    this.thread = transcript.thread;
+    this.unsaved = unsaved;
+    this.onAccepted = onAccepted;
+    transcript.isBusy = true;
+    this.view = transcript.streamLast();
     Run.current = this;
   }
 
-  /** Stores the last message, and any before it that are new. */
-  async store() {
-    const { id, messages } = this.thread;
-    const title = messages[0].content.trim().slice(0, TITLE_LENGTH).replace(/\s+/g, " ").toWellFormed();
-    const leaf = messages[messages.length - 1].id;
-    const from = this.unsaved;
-    this.unsaved = messages.length - 1;
-    this.#savedAt = performance.now();
-    try {
-      if (await save({ id, title, updated: Date.now(), leaf }, [...messages], from)) return;
-      if (id === this.thread.id) fork(this.thread);
-      await this.store();
-      this.onListed();
-    } catch (error) {
-      this.unsaved = Math.min(this.unsaved, from);
-      showProblem(`This chat could not be saved (${error}). Copy what you need, and free some disk space.`);
+  beginStep() {
+    if (this.accepted) {
+      this.view.finish();
+      this.thread.append({ role: "assistant" });
+      this.view = this.transcript.streamLast();
+      return this.#store();
     }
+    this.accepted = true;
+    Object.assign(this.view.message, { ending: undefined, run: undefined });
+    this.thread.save([...this.unsaved, this.view.message]);
+    this.onAccepted();
   }
 
-  beginStep() {
-    if (this.view.message.ending) {
-      this.view.finish();
-      this.view = new MessageView(append(this.thread, { role: "assistant" }), true);
-    }
-    this.store().then(this.accepted ? null : this.onListed);
-    this.accepted = true;
+  /** @param {boolean} announced */
+  #store(announced = true) {
+    clearTimeout(this.#timer);
+    this.#timer = 0;
+    this.#savedAt = performance.now();
+    this.thread.save(this.thread.path.slice(-1), announced);
   }
 
   /** @param {Partial<StoredMessage>} changes */
   grow(changes) {
     Object.assign(this.view.message, changes);
     this.view.update();
-    if (performance.now() - this.#savedAt > SAVE_MS) this.store();
+    // A hidden tab's timers are slowed down, so the timer is only for the last words before a pause.
+    const wait = this.#savedAt + SAVE_MS - performance.now();
+    if (wait <= 0) this.#store(false);
+    else this.#timer ||= setTimeout(() => this.#store(false), wait);
+  }
+
+  /** @param {Notices["PassagesFound"]} event */
+  addPassages({ passages }) {
+    const question = this.thread.path.findLast(({ role }) => role === "user");
+    if (question) this.unsaved = [...this.unsaved, Object.assign(question, { passages })];
   }
 
   /** @param {Notices["GenerationEnd"]} event */
   endStep({ message, reason, stats }) {
     Object.assign(this.view.message, message, { ending: reason, stats });
     this.view.complete();
-    this.store();
+    this.#store();
   }
 
   /**
@@ -110,22 +87,34 @@ export class Run {
    * @param {boolean} failed
    */
   addResult({ message, seconds, change, images }, failed) {
-    const stored = Object.assign(append(this.thread, message), { outcome: { seconds, change, images, failed } });
-    this.store();
-    cards.get(message.tool_call_id)?.showResult(stored);
+    this.thread.append({ ...message, outcome: { seconds, change, images, failed } });
+    this.transcript.draw();
+    this.#store();
+  }
+
+  stop() {
+    command("stop");
+    if (!this.accepted || !this.view.message.ending) this.view.showActivity("Stopping…");
   }
 
   /** @param {Notices["RunEnd"]} [run] absent after a failure */
   end(run) {
     Run.current = null;
+    this.transcript.isBusy = false;
+    this.view.finish();
     if (this.accepted) {
-      this.thread.messages[this.thread.messages.length - 1].run = run;
-      this.view.finish();
-      this.store();
+      this.thread.path[this.thread.path.length - 1].run = run;
+      this.#store();
     }
     this.#ended.resolve();
   }
 }
+
+/**
+ * @param {ToolCall} call
+ * @param {AbortSignal} signal
+ */
+export const approve = async (call, signal) => (await Run.current?.view.cards.get(call.id)?.ask(signal)) ?? false;
 
 /**
  * @template {keyof Notices} Type
@@ -136,6 +125,8 @@ function during(type, listener) {
   on(type, (notice) => Run.current && listener(Run.current, notice));
 }
 
+during("Reading", (run, { text }) => run.view.showActivity(text));
+during("PassagesFound", (run, event) => run.addPassages(event));
 during("GenerationStart", (run) => run.beginStep());
 during("ContextTrimmed", (run, trimmed) => run.grow({ trimmed }));
 during("PrefillProgress", (run, { done, total }) =>
@@ -144,9 +135,9 @@ during("PrefillProgress", (run, { done, total }) =>
 during("ThinkingDelta", (run, { text }) => run.grow({ reasoning: run.view.message.reasoning + text }));
 during("TextDelta", (run, { text }) => run.grow({ content: run.view.message.content + text }));
 during("ToolCallStart", (run, { name }) => run.view.showActivity(`Writing a call to ${name}…`));
-during("GenerationProgress", (_, { stats }) => showStats(stats));
+during("GenerationProgress", (run, { stats }) => run.transcript.isShown && showStats(stats));
 during("GenerationEnd", (run, event) => run.endStep(event));
-during("ToolCallExecuting", (_, { call }) => cards.get(call.id)?.showRunning());
+during("ToolCallExecuting", (run, { call }) => run.view.cards.get(call.id)?.showRunning());
 during("ToolCallCompleted", (run, event) => run.addResult(event, false));
 during("ToolCallFailed", (run, event) => run.addResult(event, true));
 during("ToolsLeftOut", (_, { problems }) => showProblem(problems.join("\n")));

@@ -1,19 +1,13 @@
 /** A tool call in the chat: its arguments, its approval, its result, and what it changed. */
 
-import { update } from "../storage/conversations.js";
-import { imageOf, make, showProblem } from "./dom.js";
+import { changeMessage } from "../storage/conversations.js";
+import { announce, imageOf, make, showProblem } from "./dom.js";
 import { undoChange } from "./file-changes.js";
 
 /** @import {StoredMessage} from "../storage/conversations.js" */
 /** @import {Change, ToolCall} from "./notices.js" */
 
 const SHOWN_FILES = 10;
-
-/**
- * The open conversation's cards, by the id of their call.
- * @type {Map<string, ToolCard>}
- */
-export const cards = new Map();
 
 /** @param {unknown} value */
 const asText = (value) => (typeof value === "string" ? value : JSON.stringify(value));
@@ -53,7 +47,6 @@ export class ToolCard {
       { className: "tool", role: "group", ariaLabel: `Tool call: ${call.name}` },
       this.#details,
     );
-    cards.set(call.id, this);
   }
 
   showRunning() {
@@ -76,6 +69,7 @@ export class ToolCard {
     this.#state.textContent = "Needs your approval";
     this.#details.open = true;
     this.element.append(row);
+    announce(`${this.element.ariaLabel} needs your approval.`);
     const allowed = await new Promise((resolve) => {
       allow.onclick = () => resolve(true);
       deny.onclick = signal.onabort = () => resolve(false);
@@ -86,16 +80,16 @@ export class ToolCard {
 
   /** @param {StoredMessage} message */
   showResult(message) {
-    if (!message.outcome) return;
-    const { failed, seconds, change, images } = message.outcome;
+    const { outcome } = message; // an imported result may have none
+    const { failed, seconds, change, images = [] } = outcome ?? {};
     this.element.classList.add(failed ? "failed" : "done");
-    this.#state.textContent = `${failed ? "Failed" : "Done"} · ${seconds.toFixed(1)} s`;
+    this.#state.textContent = (failed ? "Failed" : "Done") + (seconds === undefined ? "" : ` · ${seconds.toFixed(1)} s`);
     this.#details.append(...labelled("Result", message.content));
     for (const { path, media_type, base64 } of images) {
       const bytes = Uint8Array.from(atob(base64), (character) => character.charCodeAt(0));
       this.element.append(imageOf(new Blob([bytes]), media_type, path));
     }
-    if (change?.files.length) this.#showChange(message, message.outcome, change);
+    if (outcome && change?.files.length) this.#showChange(message, outcome, change);
   }
 
   /**
@@ -110,7 +104,7 @@ export class ToolCard {
         await undoChange(id);
         Object.assign(undo, { disabled: true, textContent: "Undone" });
         outcome.undone = true;
-        await update(message);
+        await changeMessage(message.id, { outcome });
       } catch (error) {
         showProblem(/** @type {Error} */ (error).message);
       }
@@ -120,9 +114,3 @@ export class ToolCard {
     this.element.append(...files.slice(0, SHOWN_FILES).flatMap(drawDiff), row);
   }
 }
-
-/**
- * @param {ToolCall} call
- * @param {AbortSignal} signal
- */
-export const approve = async (call, signal) => (await cards.get(call.id)?.ask(signal)) ?? false;
