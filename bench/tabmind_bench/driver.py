@@ -1,5 +1,6 @@
 """Drives Tabmind's real page."""
 
+import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -51,6 +52,10 @@ class Driver:
         return str(notice["label"])
 
     def new_chat(self) -> None:
+        """A reply would go on behind it, so that is stopped first."""
+        if self.page.locator("#stop").is_visible():
+            self.page.dispatch_event("#stop", "click")
+            self.page.locator("#stop").wait_for(state="hidden")
         self.page.get_by_role("button", name="New chat").click()
         self.articles.first.wait_for(state="detached")
 
@@ -70,7 +75,13 @@ class Driver:
         return tap
 
     def stored(self) -> Any:
-        return self._in_module("storage/conversations.js", "module.readMessages(sessionStorage['tabmind-open'])")
+        """The branch that this tab is on."""
+        self._in_module("ui/conversation.js", "module.shown.thread.saved")
+        place = "sessionStorage['tabmind-open'], sessionStorage['tabmind-leaf'] || undefined"
+        return self._in_module("storage/conversations.js", f"module.readMessages({place})")
+
+    def add_chats(self, trees: Sequence[Mapping[str, Any]]) -> None:
+        self._in_module("storage/conversations.js", "module.addAll(JSON.parse(value))", json.dumps(trees))
 
     def files(self) -> dict[str, str]:
         read = "Promise.all([...await module.entries('files')].map(async ([path, blob]) => [path, await blob.text()]))"

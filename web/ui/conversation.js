@@ -64,7 +64,7 @@ export function showState() {
   const last = path.at(-1);
   const replying = Run.current?.transcript === shown;
   sessionStorage.setItem(OPEN_KEY, conversation.id);
-  sessionStorage.setItem(LEAF_KEY, last?.id ?? "");
+  sessionStorage.setItem(LEAF_KEY, replying ? "" : (last?.id ?? "")); // a reply moves the stored leaf itself
   sessionStorage.setItem(SETTINGS_KEY, JSON.stringify((isNew && conversation.settings) || {}));
   showReplying(replying);
   if (!replying) showStats(last?.run?.stats ?? last?.stats);

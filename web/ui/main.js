@@ -2,15 +2,18 @@
 
 import { readSettings } from "../storage/settings.js";
 import { entries } from "../storage/workspace.js";
-import { startConversation } from "./conversation.js";
+import { redoing, startAsking } from "./asking.js";
+import { chatSettings, startConversation } from "./conversation.js";
 import { byId, showProblem } from "./dom.js";
 import { startFilePanel } from "./file-panel.js";
 import { command, startWorker } from "./mind.js";
 import { startPicker } from "./picker.js";
-import { Run } from "./run.js";
+import { approve, Run } from "./run.js";
 import { startSettings } from "./settings-dialog.js";
 import { startStatus } from "./status.js";
-import { approve } from "./tool-card.js";
+import { startSidebar } from "./sidebar.js";
+import { chatStore, startTransfer } from "./transfer.js";
+import { startUpdates } from "./updates.js";
 
 /**
  * The worker can't make a frame, so it asks the page to run code.
@@ -34,19 +37,20 @@ function giveUp(problem) {
 }
 
 if (isSecureContext) {
-  startWorker({ approve, sandbox }, (cause) =>
+  startWorker({ approve, sandbox, ...chatStore }, (cause) =>
     giveUp(`Tabmind stopped: ${cause}. Reload the page; your chats are saved.`),
   );
   startStatus();
   startPicker();
-  startSettings();
+  startSettings(chatSettings);
   startFilePanel();
   const { wishes, model } = readSettings();
   command("start", { wishes, last_model: model });
-  startConversation().catch((error) => showProblem(`Your chats could not be opened: ${error}`));
-  navigator.serviceWorker
-    ?.register("service-worker.js")
-    .catch((error) => showProblem(`Tabmind won't work offline in this browser: ${error.message}`));
+  startAsking();
+  startSidebar();
+  startTransfer();
+  startConversation(redoing).catch((error) => showProblem(`Your chats could not be opened: ${error}`));
+  startUpdates();
 } else {
   giveUp("Browsers give the GPU and storage only to secure pages. Open this site over HTTPS, or at localhost.");
 }

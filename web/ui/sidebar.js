@@ -71,7 +71,7 @@ function markRows() {
   const stop = rows.find((row) => row.contains(document.activeElement)) ?? open ?? rows[0];
   for (const row of rows) {
     row.querySelector("a")?.setAttribute("aria-current", String(row === open));
-    row.classList.toggle("replying", row.dataset.id === Run.current?.thread.conversation.id);
+    row.ariaBusy = row !== open && row.dataset.id === Run.current?.thread.conversation.id ? "true" : null;
     for (const control of row.children) control.setAttribute("tabindex", row === stop ? "0" : "-1");
   }
 }

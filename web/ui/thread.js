@@ -86,7 +86,8 @@ export class Thread {
    */
   save(messages, announced = true) {
     const [first] = this.path;
-    this.conversation.title ||= first.content.trim().slice(0, TITLE_LENGTH).replace(/\s+/g, " ").toWellFormed();
+    const opening = first.content.trim() || (first.attachments ?? []).map(({ path }) => path).join(", ");
+    this.conversation.title ||= opening.slice(0, TITLE_LENGTH).replace(/\s+/g, " ").toWellFormed();
     Object.assign(this.conversation, { updated: Date.now(), leaf: this.path.at(-1)?.id });
     for (const message of messages) this.#changed.add(message);
     this.#flush(announced);
