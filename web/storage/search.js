@@ -35,7 +35,8 @@ async function readChanged() {
   const listed = new Set(conversations.map(({ id }) => id));
   for (const id of index.keys()) if (!listed.has(id)) index.delete(id);
   const stale = conversations.filter(({ id, updated }) => index.get(id)?.updated !== updated);
-  for (let start = 0; start < stale.length; start += BATCH) await Promise.all(stale.slice(start, start + BATCH).map(read));
+  for (let start = 0; start < stale.length; start += BATCH)
+    await Promise.all(stale.slice(start, start + BATCH).map(read));
   return conversations;
 }
 

@@ -2,7 +2,7 @@
 
 import { replyFields } from "../storage/settings.js";
 import { giveBack, settleDraft, startComposer } from "./composer.js";
-import { draftId, showState, shown } from "./conversation.js";
+import { draftId, shown, showState } from "./conversation.js";
 import { announce, byId, showProblem } from "./dom.js";
 import { command, on } from "./mind.js";
 import { Run } from "./run.js";
@@ -66,11 +66,15 @@ function ask(after, { question, resumed } = {}) {
   showState();
   scrollToEnd();
   announce("Replying…");
-  if (!document.activeElement?.checkVisibility({ visibilityProperty: true }) || document.activeElement === document.body)
+  if (
+    !document.activeElement?.checkVisibility({ visibilityProperty: true }) ||
+    document.activeElement === document.body
+  )
     byId("message").focus();
 
   run.ended.then(() => {
-    if (run.accepted) announce(transcript === shown ? run.view.text || "The reply has ended." : "Another chat has its reply.");
+    if (run.accepted)
+      announce(transcript === shown ? run.view.text || "The reply has ended." : "Another chat has its reply.");
     else {
       thread.discard(added);
       thread.endAt(leaf);

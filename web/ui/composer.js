@@ -115,7 +115,8 @@ export function startComposer({ send, stop, editLast, typing }) {
   });
   byId("stop").onclick = stop;
   addEventListener("keydown", (event) => {
-    const isTaken = event.defaultPrevented || event.isComposing || document.querySelector("dialog[open], :popover-open");
+    const isTaken =
+      event.defaultPrevented || event.isComposing || document.querySelector("dialog[open], :popover-open");
     if (event.key === "Escape" && !isTaken) stop();
   });
 }

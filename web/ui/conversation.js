@@ -1,7 +1,7 @@
 /** Which conversation is open, and keeping it in step with the store. */
 
 import { listConversations, onChange, readTree } from "../storage/conversations.js";
-import { switchDraft, showReplying } from "./composer.js";
+import { showReplying, switchDraft } from "./composer.js";
 import { announce, byId, showProblem } from "./dom.js";
 import { Run } from "./run.js";
 import { showStats } from "./status.js";
@@ -111,7 +111,8 @@ export async function startConversation(actions) {
   onChange(refresh);
   // A question that waits for the model is not stored yet.
   addEventListener("beforeunload", (event) => {
-    if (Run.current?.accepted === false || [shown, ...away].some(({ thread }) => thread.problem)) event.preventDefault();
+    if (Run.current?.accepted === false || [shown, ...away].some(({ thread }) => thread.problem))
+      event.preventDefault();
   });
   const linked = new URLSearchParams(location.hash.slice(1)).get("chat");
   if (linked) history.replaceState(null, "", location.pathname + location.search);

@@ -31,7 +31,8 @@ export function startDrawer() {
   };
   byId("hide-sidebar").onclick = byId("scrim").onclick = close;
   byId("sidebar").addEventListener("keydown", (event) => {
-    if (event.key !== "Escape" || !narrow.matches || event.defaultPrevented || document.querySelector(":popover-open")) return;
+    if (event.key !== "Escape" || !narrow.matches || event.defaultPrevented || document.querySelector(":popover-open"))
+      return;
     event.preventDefault();
     close();
   });

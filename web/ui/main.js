@@ -10,8 +10,8 @@ import { command, startWorker } from "./mind.js";
 import { startPicker } from "./picker.js";
 import { approve, Run } from "./run.js";
 import { startSettings } from "./settings-dialog.js";
-import { startStatus } from "./status.js";
 import { startSidebar } from "./sidebar.js";
+import { startStatus } from "./status.js";
 import { chatStore, startTransfer } from "./transfer.js";
 import { startUpdates } from "./updates.js";
 

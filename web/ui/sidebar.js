@@ -61,7 +61,10 @@ function replaceRows(groups) {
   list.replaceChildren(
     ...[...groups].flatMap(([name, chats]) => [name && make("h2", {}, name), make("ul", {}, ...chats.map(drawRow))]),
   );
-  if (focused) links().find((link) => link.parentElement?.dataset.id === focused)?.focus();
+  if (focused)
+    links()
+      .find((link) => link.parentElement?.dataset.id === focused)
+      ?.focus();
 }
 
 /** Only one row is a stop for Tab; the arrow keys reach the others. */

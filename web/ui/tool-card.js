@@ -83,7 +83,8 @@ export class ToolCard {
     const { outcome } = message; // an imported result may have none
     const { failed, seconds, change, images = [] } = outcome ?? {};
     this.element.classList.add(failed ? "failed" : "done");
-    this.#state.textContent = (failed ? "Failed" : "Done") + (seconds === undefined ? "" : ` · ${seconds.toFixed(1)} s`);
+    this.#state.textContent =
+      (failed ? "Failed" : "Done") + (seconds === undefined ? "" : ` · ${seconds.toFixed(1)} s`);
     this.#details.append(...labelled("Result", message.content));
     for (const { path, media_type, base64 } of images) {
       const bytes = Uint8Array.from(atob(base64), (character) => character.charCodeAt(0));

@@ -20,7 +20,8 @@ const withPortableSettings = (tree) => ({ ...tree, settings: portable(tree.setti
 
 /** What the worker may ask of the store. */
 export const chatStore = {
-  chatDates: async () => JSON.stringify(Object.fromEntries((await listConversations()).map(({ id, updated }) => [id, updated]))),
+  chatDates: async () =>
+    JSON.stringify(Object.fromEntries((await listConversations()).map(({ id, updated }) => [id, updated]))),
   /** @param {Tree[]} trees */
   addChats: (trees) => addAll(trees.map(withPortableSettings)),
 };

@@ -55,7 +55,13 @@ export class Turn {
     const key = JSON.stringify([siblings.indexOf(this.first), siblings.length, passages]);
     if (key === this.#footerKey) return;
     this.#footerKey = key;
-    const buttons = make("div", { className: "controls" }, this.#arrows(siblings), this.#copyButton(), this.#redoButton());
+    const buttons = make(
+      "div",
+      { className: "controls" },
+      this.#arrows(siblings),
+      this.#copyButton(),
+      this.#redoButton(),
+    );
     this.#footer.replaceChildren(passages?.length ? drawPassages(passages) : "", buttons);
   }
 
