@@ -116,7 +116,7 @@ def test_streamed_markdown_equals_whole_markdown_and_is_inert(app):
     assert "<table" in whole and "<script" not in whole and "<img" not in whole
 
 
-def test_two_tabs_take_turns_on_the_gpu_and_keep_both_their_replies(app, server, tiny):
+def test_two_tabs_take_turns_on_the_gpu_and_their_replies_become_branches(app, server, tiny):
     first = app.say(QUESTION)["content"]
     other = App(app.page.context, server.url)
     expect(other.page.locator("#remark")).to_contain_text("not running in this tab")
@@ -126,4 +126,5 @@ def test_two_tabs_take_turns_on_the_gpu_and_keep_both_their_replies(app, server,
     expect(other.page.locator("#backend")).to_be_hidden()
     for tab, question in ((app, "And the moon?"), (other, "And the sky?")):
         assert [message["content"] for message in tab.stored()[:3]] == [QUESTION, first, question]
+        expect(tab.page.get_by_role("group", name="Branch")).to_contain_text("/ 2")
     other.page.close()

@@ -2,6 +2,7 @@
 
 import { openDB } from "../vendor/idb.js";
 import { dropDraft } from "./drafts.js";
+import { forget } from "./kv.js";
 
 /** @import {Attachment, Passage} from "../ui/attachments.js" */
 /** @import {Message, Notices, Stats, ToolResult} from "../ui/notices.js" */
@@ -61,8 +62,10 @@ export function onChange(listener) {
  * @param {boolean} announced
  */
 async function write(change, announced = true) {
-  const transaction = (await opening).transaction(["conversations", "messages"], "readwrite");
-  const changing = change(transaction.objectStore("conversations"), transaction.objectStore("messages"));
+  const names = ["conversations", "messages"];
+  const transaction = (await opening).transaction(names, "readwrite");
+  const [conversations, messages] = names.map((name) => transaction.objectStore(name));
+  const changing = change(conversations, messages);
   changing.catch(() => transaction.abort()).catch(() => {}); // a failed request has aborted it already
   const [result] = await Promise.all([changing, transaction.done]);
   if (announced) news.postMessage(null);
@@ -174,17 +177,16 @@ export function addAll(trees) {
   });
 }
 
-/**
- * @param {(conversation: Conversation) => boolean} isDue
- * @returns {Promise<string[]>} the ids of those that are now gone for good
- */
-export function eraseWhere(isDue) {
-  return write(async (conversations, messages) => {
+/** @param {(conversation: Conversation) => boolean} isDue whether it goes for good, with its draft and KV cache */
+export async function eraseWhere(isDue) {
+  const erased = await write(async (conversations, messages) => {
     const ids = (await conversations.getAll()).filter(isDue).map(({ id }) => id);
     await Promise.all(ids.map((id) => erase(conversations, messages, id)));
-    for (const id of ids) dropDraft(id);
     return ids;
-  });
+  }, false);
+  if (erased.length) news.postMessage(null);
+  for (const id of erased) dropDraft(id);
+  await Promise.all(erased.map((id) => forget(id)));
 }
 
 export async function deleteAll() {

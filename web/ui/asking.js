@@ -14,6 +14,7 @@ import { scrollToEnd } from "./transcript.js";
 /** @import {Thread} from "./thread.js" */
 
 let hasModel = true; // until the worker says otherwise: a stored model may be on its way
+let prepared = "";
 
 /**
  * @param {Thread} thread
@@ -29,7 +30,7 @@ function fieldsFor({ conversation }, history) {
     attachments,
     passages,
   }));
-  return { ...replyFields(conversation.settings ?? {}), messages };
+  return { ...replyFields(conversation.settings), messages, conversation: conversation.id };
 }
 
 function mayAsk() {
@@ -52,6 +53,7 @@ function ask(after, { question, resumed } = {}) {
   const { thread } = transcript;
   const [leaf, draft] = [thread.path.at(-1)?.id ?? null, draftId(thread)];
   thread.endAt(after);
+  /** @type {StoredMessage[]} */
   const added = [];
   if (question) added.push(thread.append({ role: "user", content: question.text, attachments: question.attachments }));
   if (!resumed) added.push(thread.append({ role: "assistant" }));
@@ -86,6 +88,15 @@ function ask(after, { question, resumed } = {}) {
   return true;
 }
 
+/** Lets the model read the history while the user types. */
+function prepare() {
+  const { thread } = shown;
+  const place = thread.path.at(-1)?.id ?? thread.conversation.id;
+  if (Run.current || place === prepared) return;
+  prepared = place;
+  command("prepare", fieldsFor(thread, thread.path));
+}
+
 function goOn() {
   const last = shown.thread.path.at(-1);
   if (last) ask(last.id, last.role === "assistant" && !last.tool_calls.length ? { resumed: last } : {});
@@ -102,6 +113,7 @@ export function startAsking() {
     on(type, () => {
       if (!hasModel) showProblem("");
       hasModel = type !== "Unloaded";
+      prepared = "";
     });
   }
   byId("continue").onclick = goOn;
@@ -109,6 +121,6 @@ export function startAsking() {
     send: (question) => ask(shown.thread.path.at(-1)?.id ?? null, { question }),
     stop: () => Run.current?.transcript === shown && Run.current.stop(),
     editLast: () => Run.current || shown.editLastQuestion(),
-    typing() {},
+    typing: prepare,
   });
 }

@@ -111,7 +111,7 @@ export function offerDownload(blob, name) {
  * @param {Element | null} from
  */
 export function moveFocus(event, items, from = document.activeElement) {
-  const place = items.findIndex((item) => item === from);
+  const place = items.indexOf(/** @type {HTMLElement} */ (from));
   const next = { ArrowDown: place + 1, ArrowUp: place - 1, Home: 0, End: -1 }[event.key];
   if (next === undefined) return;
   event.preventDefault();

@@ -70,6 +70,8 @@ export interface Notices {
   Loaded: { model: string; label: string; warning: string; capacity: number; defaults: Record<string, unknown> };
   Parked: { model: string };
   Unloaded: { error: string | null; model: string | null };
+  Reading: { text: string };
+  PassagesFound: { passages: import("./attachments.js").Passage[] };
   GenerationStart: { input_tokens: number; capacity: number };
   ContextTrimmed: { dropped_turns: number; shortened_results: number };
   PrefillProgress: { done: number; total: number };

@@ -89,7 +89,8 @@ export class ReplyView {
     const ended = !this.#isGrowing;
     const { content, reasoning, trimmed, ending = "unfinished" } = this.message;
     this.#details.hidden = !/\S/.test(reasoning);
-    this.#summary.textContent = ended || content ? "Thought" : `Thinking… ${reasoning.slice(-80).replace(/\s+/g, " ")}`;
+    const label = ended || content ? "Thought" : `Thinking… ${reasoning.slice(-80).replace(/\s+/g, " ")}`;
+    this.#summary.textContent = reasoning && label;
     if (ended) this.#thought.textContent = reasoning.trim();
     else if (reasoning.length > this.#thoughtLength) this.#thought.append(reasoning.slice(this.#thoughtLength));
     this.#thoughtLength = reasoning.length;
