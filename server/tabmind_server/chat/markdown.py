@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from io import StringIO
-from itertools import dropwhile
 
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
@@ -24,9 +23,10 @@ class _BareCode(CodeBlock):
     """With no margins, so that it can be cut anywhere and copied as it is."""
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        code = Syntax("", self.lexer_name, theme="ansi_dark").highlight(self.text.plain)
-        code.end = ""
-        yield code
+        if self.text:
+            code = Syntax("", self.lexer_name, theme="ansi_dark", word_wrap=True).highlight(self.text.plain)
+            code.remove_suffix("\n")
+            yield code
 
 
 class _Markdown(Markdown):
@@ -46,11 +46,13 @@ class Part:
     spaced: bool = False  # an empty line sets it off from the part before
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[Segment]:
-        lines = console.render_lines(_Markdown(self.source), options.update(height=None), pad=False)
-        shown = list(dropwhile(lambda line: not any(segment.text for segment in line), lines))
-        if self.spaced and shown:
+        markdown = _Markdown(self.source)
+        lines = console.render_lines(markdown, options.update(height=None), pad=False)
+        if lines and not Segment.get_line_length(lines[0]) and markdown.parsed[0].type != "fence":
+            del lines[0]  # rich starts a list, a quote or a table with an empty line
+        if self.spaced and lines:
             yield Segment.line()
-        for line in shown:
+        for line in lines:
             # Parsing decodes entities and URLs, so it can make control characters of plain text.
             yield from (Segment(for_terminal(segment.text), segment.style) for segment in line)
             yield Segment.line()

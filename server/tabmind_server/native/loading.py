@@ -13,7 +13,6 @@ from tabmind.loading.shape import Shape
 from tabmind.manifest import TEXT_FILES, Precision
 from tabmind.model import Model
 from tabmind_export.progress import Report
-from tabmind_export.rewrite.graph import Graph
 from tabmind_server.models.prepare import KNOWN_ANSWERS, PULL, prepare
 from tabmind_server.models.store import StoredModel
 from tabmind_server.native.backend import NativeBackend
@@ -59,11 +58,15 @@ def _check_answers(stored: StoredModel, backend: NativeBackend, report: Report) 
 
 def _on_cpu(stored: StoredModel, shape: Shape, report: Report, threads: int | None) -> NativeBackend:
     """Processors are quickest with q4's float32 activations, but a graph that branches has no variants."""
-    graph = stored.locate(stored.require_manifest("q4f16").graph)
-    has_variants = stored.manifest("q4") or not Graph(graph.read_bytes()).branches()
-    return _open(
-        stored, "q4" if has_variants else "q4f16", shape, Device(threads=threads, integer_products=True), report
-    )
+    precision: Precision = "q4" if stored.manifest("q4") or not _branches(stored) else "q4f16"
+    device = Device(threads=threads or stored.entry.threads, integer_products=True)
+    return _open(stored, precision, shape, device, report)
+
+
+def _branches(stored: StoredModel) -> bool:
+    from tabmind_export.rewrite.graph import Graph  # later starts do without onnx
+
+    return Graph(stored.locate(stored.require_manifest("q4f16").graph).read_bytes()).branches()
 
 
 def _open(stored: StoredModel, precision: Precision, shape: Shape, device: Device, report: Report) -> NativeBackend:

@@ -11,8 +11,8 @@ import onnxruntime
 
 from tabmind.errors import TabmindError
 from tabmind.manifest import Manifest
-from tabmind_export.rewrite.native import for_native_cpu
 from tabmind_server.native.devices import Device, usable_cores
+from tabmind_server.site.cache import cached_folder
 
 TYPES = {
     "tensor(int32)": np.int32,
@@ -31,6 +31,17 @@ def explained() -> Iterator[None]:
         raise TabmindError(f"onnxruntime can't run this model's graph: {error}") from error
 
 
+def _tuned(graph: bytes) -> bytes:
+    """Kept on disk, as importing onnx would be a third of a small model's start."""
+
+    def fill(folder: Path) -> None:
+        from tabmind_export.rewrite.native import for_native_cpu
+
+        (folder / "model.onnx").write_bytes(for_native_cpu(graph))
+
+    return (cached_folder("native-graph-1", graph, fill) / "model.onnx").read_bytes()
+
+
 class Session:
     def __init__(self, manifest: Manifest, locate: Callable[[str], Path], device: Device) -> None:
         self.turn = nullcontext() if device.concurrent else _one_at_a_time
@@ -46,7 +57,7 @@ class Session:
             options.add_session_config_entry("session.use_external_initializer_file_buffers_directly", "1")
         graph = locate(manifest.graph).read_bytes()
         if device.integer_products:
-            graph = for_native_cpu(graph)
+            graph = _tuned(graph)
         with self.turn, explained():
             if device.memory == "cuda":
                 onnxruntime.preload_dlls()  # finds the CUDA libraries that pip installed

@@ -15,7 +15,8 @@ class NativeTokenizer:
         self._vocab: dict[str, int] = spec["model"]["vocab"]
 
     def encode(self, text: str) -> list[int]:
-        return list(self._tokenizer.encode(text, add_special_tokens=False).ids)
+        # Unlike `encode`, the batch call lets other threads run meanwhile.
+        return list(self._tokenizer.encode_batch_fast([text], add_special_tokens=False)[0].ids)
 
     def decode(self, ids: Sequence[int]) -> str:
         return str(self._tokenizer.decode(ids, skip_special_tokens=False))
