@@ -131,9 +131,10 @@ def test_a_grammar_holds_whether_given_or_named(ask, grammar):
     assert text(ask(extra_body={"grammar": grammar})) in {"yes", "no"}
 
 
-def test_a_prompt_that_does_not_fit_is_refused_even_in_a_stream(ask):
-    turns = [{"role": role, "content": "far too long " * 50} for role in ("user", "assistant") * 20]
-    with pytest.raises(openai.BadRequestError, match="4,096") as refusal:
+@pytest.mark.parametrize(("rounds", "told"), [(10, "holds 4,096"), (200, "over twice the 4,096")])
+def test_a_prompt_that_does_not_fit_is_refused_even_in_a_stream(ask, rounds, told):
+    turns = [{"role": role, "content": "far too long " * 50} for role in ("user", "assistant") * rounds]
+    with pytest.raises(openai.BadRequestError, match=told) as refusal:
         ask([*turns, {"role": "user", "content": "Hi"}], stream=True)
     assert (refusal.value.param, refusal.value.code) == ("messages", "context_length_exceeded")
 

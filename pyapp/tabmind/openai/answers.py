@@ -5,16 +5,18 @@ import time
 from collections.abc import AsyncGenerator, Callable, Collection, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, replace
+from itertools import accumulate
 
 from tabmind.chat import Chat
 from tabmind.events import Event, Stats
 from tabmind.messages import Message
-from tabmind.openai.errors import ApiError, blaming
+from tabmind.openai.errors import TOO_LONG, ApiError, blaming
 from tabmind.openai.pieces import Piece, pieces_of
 from tabmind.openai.requests import ChatRequest, Request, TextRequest
 from tabmind.openai.shapes import ChatShape, Json, Shape, TextShape
 
 DEFAULT_TEXT_TOKENS = 16  # as at OpenAI
+_SLICE = 16_384
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,7 @@ class Answerer:
     opening: Callable[[str | None], list[Message]]  # see `Offer.opening`
 
     def chat_completion(self, request: ChatRequest, cancelled: Callable[[], bool]) -> AsyncGenerator[Json]:
+        self._refuse_if_huge("\n".join(message.content for message in request.messages), "messages")
         settings = self.chat.model.defaults.updated(request.sampling)
         events = self.chat.reply(request.conversation(self.opening), settings, request.options, cancelled=cancelled)
         return self._respond(request, "messages", events, ChatShape(logprobs=request.options.top_logprobs is not None))
@@ -32,6 +35,8 @@ class Answerer:
         self, request: TextRequest, encode: Callable[[str], list[int]], cancelled: Callable[[], bool]
     ) -> AsyncGenerator[Json]:
         model, prompt = self.chat.model, request.prompt
+        if isinstance(prompt, str):
+            self._refuse_if_huge(prompt, "prompt")
         ids = encode(prompt) if isinstance(prompt, str) else prompt
         self._check_ids(ids, "prompt")
         if not ids:
@@ -42,6 +47,15 @@ class Answerer:
         offset = len(prompt if isinstance(prompt, str) else model.vocabulary.decode(prompt))
         shape = TextShape(offset, logprobs=request.options.top_logprobs is not None)
         return self._respond(request, "prompt", events, shape)
+
+    def _refuse_if_huge(self, text: str, param: str) -> None:
+        """Counting all of it would take seconds. Slices give a rough count, so only a wide miss is judged by them."""
+        capacity = self.chat.cache.backend.capacity
+        slices = (text[at : at + _SLICE] for at in range(0, len(text), _SLICE))
+        counts = accumulate(len(self.chat.model.vocabulary.encode(part)) for part in slices)
+        if len(text) > max(2 * capacity, _SLICE) and any(count > 2 * capacity for count in counts):
+            reason = f"The prompt has over twice the {capacity:,} tokens that the context holds. Shorten it."
+            raise ApiError(reason, param, code=TOO_LONG)
 
     def _check_ids(self, ids: Collection[int], param: str) -> None:
         size = self.chat.model.config["vocab_size"]

@@ -5,11 +5,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from tabmind.documents.embedding import DIMENSIONS, NAME, Embedder
-from tabmind.openai.errors import ApiError
+from tabmind.openai.errors import TOO_LONG, ApiError
 from tabmind.openai.fields import Fields
 from tabmind.openai.shapes import Json
 
 MAX_INPUTS = 2048
+MAX_CHARACTERS = 50_000
 
 
 @dataclass(frozen=True)
@@ -31,9 +32,9 @@ def read_embedding_request(body: object) -> EmbeddingRequest:
 
 async def embeddings(embedder: Embedder, request: EmbeddingRequest, cancelled: Callable[[], bool]) -> Json:
     for index, text in enumerate(request.texts):
-        if (count := embedder.count(text)) > embedder.max_tokens:
-            reason = f"It has {count:,} tokens, and {NAME} reads {embedder.max_tokens}. Split it."
-            raise ApiError(reason, f"input[{index}]", code="context_length_exceeded")
+        if len(text) > MAX_CHARACTERS or embedder.count(text) > embedder.max_tokens:
+            reason = f"It has over {embedder.max_tokens} tokens or {MAX_CHARACTERS:,} characters. Split it."
+            raise ApiError(reason, f"input[{index}]", code=TOO_LONG)
     data, tokens = [], 0
     for index, text in enumerate(request.texts):
         if cancelled():

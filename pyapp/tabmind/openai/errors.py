@@ -6,6 +6,8 @@ from typing import Any
 
 from tabmind.errors import PromptTooLong, TabmindError
 
+TOO_LONG = "context_length_exceeded"
+
 # A message may quote the request.
 _LONGEST = 600
 _TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
@@ -29,5 +31,5 @@ def blaming(param: str) -> Iterator[None]:
     except ApiError:
         raise
     except TabmindError as error:
-        code = "context_length_exceeded" if isinstance(error, PromptTooLong) else None
+        code = TOO_LONG if isinstance(error, PromptTooLong) else None
         raise ApiError(str(error), param, code=code) from error

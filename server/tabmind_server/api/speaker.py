@@ -5,7 +5,6 @@ from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from functools import cached_property
 
-import psutil
 import tokenizers
 
 from tabmind.openai.answers import Answerer
@@ -21,8 +20,7 @@ from tabmind_server.native.loading import open_chat
 class Speaker:
     def __init__(self, stored: StoredModel) -> None:
         self._stored, entry = stored, stored.entry
-        share = max((psutil.cpu_count(logical=False) or 1) // entry.max_instances, 1)
-        chat = open_chat(stored, ignore, threads=entry.threads or (share if entry.max_instances > 1 else None))
+        chat = open_chat(stored, ignore, threads=entry.threads)
         chat.cache.backend = YieldingBackend(chat.cache.backend)
         self._vocabulary = chat.model.vocabulary
         self._answerer = Answerer(stored.name, chat, offer_of(stored).opening)

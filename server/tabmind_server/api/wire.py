@@ -3,7 +3,7 @@
 import asyncio
 import json
 from collections.abc import AsyncGenerator
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 
 from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
@@ -53,11 +53,12 @@ class Answer(Response):
         self._outputs, self._stream = outputs, stream
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        async with asyncio.TaskGroup() as group:
-            sending = group.create_task(self._send(scope, receive, send))
-            leaving = group.create_task(self._wait_for_disconnect(receive))
-            sending.add_done_callback(lambda _: leaving.cancel())
-            leaving.add_done_callback(lambda _: sending.cancel())
+        with suppress(asyncio.CancelledError):  # the server is stopping, which is worth no traceback
+            async with asyncio.TaskGroup() as group:
+                sending = group.create_task(self._send(scope, receive, send))
+                leaving = group.create_task(self._wait_for_disconnect(receive))
+                sending.add_done_callback(lambda _: leaving.cancel())
+                leaving.add_done_callback(lambda _: sending.cancel())
 
     async def _wait_for_disconnect(self, receive: Receive) -> None:
         while (await receive())["type"] != "http.disconnect":
