@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
+from published import write_published
 from support.reference import backend_of, run
 from tabmind_export.progress import ignore
 from tabmind_server.models.entries import Entry
@@ -58,6 +59,15 @@ def test_rows_are_the_logits_of_single_steps(tiny, count):
 def test_integer_products_stay_close_to_the_float_graph(agent_model):
     tuned, plain = (np.array(b.run(TOKENS[:64], 0, 32)) for b in (opened(agent_model), backend_of(agent_model)))
     assert 0 < np.abs(tuned - plain).mean() < 0.03 * plain.std()
+
+
+@pytest.mark.parametrize(("kind", "rows"), [("like-minicpm", 32), ("unadoptable", 1)])
+def test_published_graphs_run_and_go_back(tmp_path, kind, rows):
+    backend = opened(write_published(tmp_path / kind, kind))
+    whole = backend.run(TOKENS[:40], 0)
+    backend.run(TOKENS[100:120], 30)
+    backend.run(TOKENS[30:39], 30)
+    assert np.array_equal(backend.run(TOKENS[39:40], 39), whole) and backend.max_rows == rows
 
 
 def test_the_cache_grows_with_the_text_and_not_with_the_context(tiny):

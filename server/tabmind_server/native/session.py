@@ -1,9 +1,11 @@
 """A graph and its weights in onnxruntime. It holds no conversation, so a model's instances share one."""
 
+import mmap
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path, PurePosixPath
+from typing import cast
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -62,6 +64,9 @@ class Session:
             if device.memory == "cuda":
                 onnxruntime.preload_dlls()  # finds the CUDA libraries that pip installed
             self.runtime = onnxruntime.InferenceSession(graph, options, [device.provider], enable_fallback=False)
+        if hasattr(mmap, "MADV_DONTNEED"):  # the pages that were repacked are not read again
+            for shard in self._shards:
+                cast(mmap.mmap, shard.base).madvise(mmap.MADV_DONTNEED)
         if device.provider not in self.runtime.get_providers():
             raise TabmindError(f"onnxruntime could not start {device.provider}. Check its driver and libraries.")
 
