@@ -31,6 +31,10 @@ def test_a_pdf_is_read_by_page_and_blank_pages_are_owned_up_to():
     assert read(pdf("one", "", "three")) == Document(["one", "", "three"], True, "no text on 1 of them")
 
 
+def test_a_narrow_gap_parts_words_and_kerning_does_not():
+    assert read(pdf(b"BT /F 9 Tf [(tight)-120(w)-30(ords)] TJ ET")).pages == ["tight words"]
+
+
 def test_a_pdf_may_have_stray_bytes_before_its_header():
     assert read(b"\xef\xbb\xbf\r\n" + pdf("one")).pages == ["one"]
 

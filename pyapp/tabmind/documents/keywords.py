@@ -42,7 +42,9 @@ class Keywords:
     def counts(self, term: str) -> NDArray[np.float64]:
         """How often each passage holds it."""
         found = np.flatnonzero(np.asarray(self._hashes) == hash(term))
-        return np.bincount(np.asarray(self._rows)[found], np.asarray(self._counts)[found], len(self.lengths))
+        counts = np.zeros(len(self.lengths))
+        counts[np.asarray(self._rows)[found]] = np.asarray(self._counts)[found]
+        return counts
 
 
 def keyword_scores(files: Sequence[Keywords], queries: Sequence[tuple[str, float]]) -> NDArray[np.float64]:

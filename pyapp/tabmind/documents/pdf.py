@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import pypdf
+from pypdf._crypt_providers import crypt_provider
 from pypdf.errors import LimitReachedError
 from pypdf.generic import StreamObject
 
@@ -19,6 +20,8 @@ from tabmind.documents.document import MAX_PAGES, Document, Report, Unreadable, 
 MAX_STREAM_BYTES = 5 * 10**6
 # Reading may take this long, and a second more for each page that has given text.
 GRACE_SECONDS = 20
+# In thousandths of an em. TeX's fonts have no space, and pypdf's own guess at its width runs their words together.
+_SPACE_WIDTH = 200
 _UNPACKERS = ("array_based_stream", "ascii85", "brotli", "lzw", "run_length", "zlib")
 _LIMITS = pypdf.Configuration(jbig2dec_binary=None, page_tree_maximum_entries=4 * MAX_PAGES).with_overwrites(
     **{f"{name}_maximum_output_length": MAX_STREAM_BYTES for name in _UNPACKERS}
@@ -29,7 +32,7 @@ _TIDY = dict.fromkeys(set(range(32)) - {9, 10}, " ") | {
 }
 
 logging.getLogger("pypdf").setLevel(logging.CRITICAL)
-if pypdf.crypt_provider[0] == "local_crypt_fallback":
+if crypt_provider[0] == "local_crypt_fallback":
     aes.lend_to_pypdf()
 
 
@@ -106,7 +109,7 @@ def _open(content: bytes) -> _Reader:
 
 @_explained()
 def _text_of(page: pypdf.PageObject) -> str:
-    return "\n".join([page.extract_text(), *_filled_in(page)]).translate(_TIDY).strip()
+    return "\n".join([page.extract_text(space_width=_SPACE_WIDTH), *_filled_in(page)]).translate(_TIDY).strip()
 
 
 def _filled_in(page: pypdf.PageObject) -> Iterator[str]:
