@@ -18,7 +18,9 @@ def open_embedder(report: Report) -> Embedder:
     stored.fetch_all(report)
     spec = json.loads(stored.locate("tokenizer.json").read_bytes())
     tokenizer = NativeTokenizer(spec | {"added_tokens": [], "padding": None, "truncation": None})
-    session = onnxruntime.InferenceSession(stored.locate(MANIFEST.graph), providers=["CPUExecutionProvider"])
+    options = onnxruntime.SessionOptions()
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # a chat model may need the cores
+    session = onnxruntime.InferenceSession(stored.locate(MANIFEST.graph), options, providers=["CPUExecutionProvider"])
 
     def run(tokens: list[int]) -> Vectors:
         ids = np.array([tokens], np.int64)
