@@ -4,7 +4,7 @@ import asyncio
 import os
 import threading
 from collections.abc import AsyncGenerator, Callable, Generator, Iterable
-from contextlib import closing
+from contextlib import aclosing, closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -14,10 +14,12 @@ from tabmind.agent.loop import Agent
 from tabmind.chat import Chat, ReplyOptions
 from tabmind.decoding.settings import Sampling
 from tabmind.errors import TabmindError
+from tabmind.events import Event as ChatEvent
 from tabmind.events import GenerationEnd
 from tabmind.loading.plan import SMALLEST_CONTEXT
 from tabmind.messages import Message
 from tabmind.tools.tool import Tool
+from tabmind_server.api.turns import YieldingBackend, turn
 from tabmind_server.models.config import choose, load_config
 from tabmind_server.models.offers import offer_of
 from tabmind_server.models.store import StoredModel
@@ -40,6 +42,19 @@ class Reply:
 
     def __str__(self) -> str:
         return self.text
+
+
+class _TurnTakingChat(Chat):
+    """It has the turn only while it makes an event: never while the caller or a tool runs."""
+
+    async def reply(self, *arguments: Any, **options: Any) -> AsyncGenerator[ChatEvent]:
+        async with aclosing(super().reply(*arguments, **options)) as events:
+            while True:
+                with turn:
+                    event = await anext(events, None)
+                if event is None:
+                    return
+                yield event
 
 
 class Assistant:
@@ -109,19 +124,19 @@ class Assistant:
                 if self._running.owner is not threading.current_thread():
                     raise TabmindError(f"{self.name} is making another reply. Wait for it, or load it a second time.")
                 self._finish()
-            self._running = Stepper(lambda stop: self._turn(agent, prompt, settings, reply, stop))
+            self._running = Stepper(lambda stop: self._exchange(agent, prompt, settings, reply, stop))
             return self._running
 
-    async def _turn(
+    async def _exchange(
         self, agent: Agent, prompt: str, settings: Sampling, options: ReplyOptions, stop: asyncio.Event
     ) -> AsyncGenerator[Event]:
         """A turn joins the history as it ends, unless it failed or was stopped before its first word."""
-        turn = [Message("user", prompt)]
-        async for event in agent.run([*self._opening, *self.history, *turn], settings, options, stop):
+        added = [Message("user", prompt)]
+        async for event in agent.run([*self._opening, *self.history, *added], settings, options, stop):
             if isinstance(event, GenerationEnd | ToolResult):
-                turn.append(event.message)
-            elif isinstance(event, RunEnd) and (event.reason != "cancelled" or turn[1].content or turn[1].tool_calls):
-                self.history += turn
+                added.append(event.message)
+            elif isinstance(event, RunEnd) and (event.reason != "cancelled" or added[1].content or added[1].tool_calls):
+                self.history += added
             yield event
 
 
@@ -142,4 +157,5 @@ def load(
     stored = StoredModel(name, entry.model_copy(update={"context": context or entry.context}))
     with progress_bar() as report:
         chat = open_chat(stored, report, threads=threads)
-    return Assistant(name, chat, offer_of(stored).opening(system))
+    chat.cache.backend = YieldingBackend(chat.cache.backend)
+    return Assistant(name, _TurnTakingChat(chat.model, chat.cache), offer_of(stored).opening(system))

@@ -133,8 +133,17 @@ def test_another_thread_is_told_that_a_reply_is_running(assistant):
     held.close()
 
 
+def test_assistants_in_several_threads_answer_as_each_does_alone(tiny, home):
+    def answer(seed):
+        return load(tiny, threads=1).generate("Hello", seed=seed, regex=r"([a-f]{2,5}\d{1,3} ){9}").text
+
+    with ThreadPoolExecutor(4) as pool:
+        together = list(pool.map(answer, range(4)))
+    assert together == list(map(answer, range(4))) and len(set(together)) > 1
+
+
 def test_unloading_frees_the_weights_even_during_a_reply(assistant):
-    session = weakref.ref(assistant._chat.cache.backend.session)
+    session = weakref.ref(assistant._chat.cache.backend._backend.session)
     until_text(held := assistant.stream("Hello", **ENDLESS))
     assistant.unload()
     gc.collect()

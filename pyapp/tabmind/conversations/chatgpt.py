@@ -11,7 +11,9 @@ from tabmind.errors import TabmindError
 
 _TEXT = or_null(TEXT)
 _SECONDS = or_null(NUMBER | {"maximum": 10**12})
-_CONTENT = record({}, parts=or_null({"type": "array"}), text=_TEXT, thoughts=or_null(list_of(record({}, content=_TEXT))))
+_CONTENT = record(
+    {}, parts=or_null({"type": "array"}), text=_TEXT, thoughts=or_null(list_of(record({}, content=_TEXT)))
+)
 _MESSAGE = record(
     {"author": record({"role": TEXT})},
     content=or_null(_CONTENT),
