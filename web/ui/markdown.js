@@ -1,45 +1,68 @@
-/** Draws Markdown that keeps growing, redrawing only its last blocks. */
+/** Draws Markdown, also while it grows: then only its last piece is drawn again. */
 
-import MarkdownIt from "../vendor/markdown-it.js";
+import { make } from "./dom.js";
+import { copyCode } from "./markdown/code.js";
+import { decorateNow, decorateWhenNear } from "./markdown/decorate.js";
+import { toBlocks } from "./markdown/html.js";
+import { findCut, PIECE_CHARACTERS } from "./markdown/pieces.js";
 
-// A model's text may carry no HTML, and an image would tell its host what was read.
-const markdown = new MarkdownIt({ html: false, breaks: true }).disable("image");
-
-/** @param {string} text */
-function toNodes(text) {
-  const template = document.createElement("template");
-  template.innerHTML = markdown.render(text);
-  for (const link of template.content.querySelectorAll("a"))
-    Object.assign(link, { target: "_blank", rel: "noreferrer" });
-  for (const block of template.content.children) block.setAttribute("dir", "auto");
-  return [...template.content.childNodes];
-}
+/** @type {import("./markdown/pieces.js").Cut} */
+const START = { offset: 0, lead: "", reopened: [] };
 
 export class MarkdownView {
-  #settledLength = 0;
-  /** @type {ChildNode[]} */
-  #openNodes = [];
+  /** Where the piece that may still change begins. */
+  #cut = START;
+  /** @type {Element[] | null} that piece's blocks, while the text grows */
+  #openBlocks = null;
+  /** Blocks are grouped in sections, so that the browser can skip those that have left the screen. */
+  #section = make("div");
+  /** @type {string | null} */
+  #finished = null;
 
   /** @param {HTMLElement} element */
   constructor(element) {
     this.element = element;
+    element.classList.add("markdown");
+    element.addEventListener("click", copyCode);
   }
 
   /** @param {string} text begins with what the last call was given */
   grow(text) {
-    const open = text.slice(this.#settledLength);
-    const starts = markdown.parse(open, {}).flatMap((token) => (token.level === 0 && token.map ? [token.map[0]] : []));
-    // The last block may yet turn out to continue the one before it.
-    const lines = open.split(/(?<=\n|\r(?!\n))/).slice(0, starts.at(-2) ?? 0);
-    const settled = lines.join("");
-    for (const node of this.#openNodes) node.remove();
-    this.#openNodes = toNodes(open.slice(settled.length));
-    this.element.append(...(settled ? toNodes(settled) : []), ...this.#openNodes);
-    this.#settledLength += settled.length;
+    if (this.#openBlocks) for (const block of this.#openBlocks) block.remove();
+    else this.#clear();
+    const { offset, lead } = this.#cut;
+    const open = lead + text.slice(offset);
+    const cut = findCut(open, this.#cut);
+    if (cut) {
+      this.#append(open.slice(0, cut.offset)).forEach(decorateNow);
+      this.#cut = { ...cut, offset: offset + cut.offset - lead.length };
+      if (cut.inside) this.#section.dataset.cutInside = cut.inside;
+      if (cut.inside || this.#section.textContent.length > PIECE_CHARACTERS)
+        this.#section = this.element.appendChild(make("div"));
+    }
+    this.#openBlocks = this.#append(this.#cut.lead + text.slice(this.#cut.offset));
+    this.#openBlocks.forEach(decorateNow);
   }
 
   /** @param {string} text the whole of it, in which a link may be defined after its use */
   finish(text) {
-    this.element.replaceChildren(...toNodes(text));
+    if (text === this.#finished) return;
+    // A reply that was watched as it grew must not flicker at its end.
+    const decorate = this.#openBlocks ? decorateNow : decorateWhenNear;
+    this.#clear();
+    this.#append(text).forEach(decorate);
+    this.#finished = text;
+  }
+
+  #clear() {
+    this.#cut = START;
+    this.#openBlocks = this.#finished = null;
+    this.#section = make("div");
+    this.element.replaceChildren(this.#section);
+  }
+
+  /** @param {string} piece begins at the last cut */
+  #append(piece) {
+    return toBlocks(piece, this.#cut.reopened).map((block) => this.#section.appendChild(block));
   }
 }

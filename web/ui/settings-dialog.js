@@ -1,11 +1,13 @@
 /** The settings dialog: its pages, and whether a change is for all chats or for the open one. */
 
 import { changeSettings, overridesFor, portable, readSettings, withOverrides } from "../storage/settings.js";
+import { showDiagnostics, startDiagnostics } from "./diagnostics-page.js";
 import { byId, find } from "./dom.js";
 import { on } from "./mind.js";
 import { entered, fill, form, showDefaults, storing } from "./settings-fields.js";
 import { showPresets, startPresets } from "./settings-presets.js";
 import { addServerRow, enteredServers, showServers } from "./settings-servers.js";
+import { showStorage, startStorage } from "./storage-page.js";
 
 /**
  * @import {Overrides} from "../storage/settings.js"
@@ -21,6 +23,8 @@ function showPage(id) {
     button.ariaPressed = String(button.value === id);
     byId(button.value).hidden = button.value !== id;
   }
+  if (id === "storage-page") showStorage();
+  if (id === "diagnostics-page") showDiagnostics();
 }
 
 /** @param {Chat} chat */
@@ -78,4 +82,6 @@ export function startSettings(chat = { read: () => ({}), write: async () => {} }
   for (const button of pageButtons) button.onclick = () => showPage(button.value);
   on("Loaded", ({ defaults }) => showDefaults(defaults));
   startPresets();
+  startStorage();
+  startDiagnostics();
 }

@@ -16,11 +16,12 @@ from tabmind_server.site.wheels import Distribution
 
 _WEB = Path(import_module("tabmind_web").__path__[0])
 _SERVICE_WORKER = "service-worker.js"
+_KINDS = {".css", ".js", ".png", ".svg"}
 
 
 def build_assets(report: Report) -> dict[str, bytes]:
     packages = npm.read_pins(npm.PINS)
-    paths = {name: path for name, path in files_in(_WEB).items() if path.suffix in {".css", ".js", ".svg"}}
+    paths = {name: path for name, path in files_in(_WEB).items() if path.suffix in _KINDS}
     for package in packages:
         paths |= {f"vendor/{name}": path for name, path in npm.fetch(package, report).items()}
     archives = python_archives(paths.pop("vendor/pyodide/python_stdlib.zip"), report)
@@ -34,23 +35,21 @@ def build_assets(report: Report) -> dict[str, bytes]:
     hashes = {name: integrity(content, "sha256") for name, content in contents.items()}
 
     # The version is in every path, so a file never changes and a page never mixes two versions.
-    version = hashlib.sha256(json.dumps([templates, hashes], sort_keys=True).encode()).hexdigest()[:12]
+    policy = _policy(contents["sandbox/frame.js"])
+    version = hashlib.sha256(json.dumps([templates, hashes, policy], sort_keys=True).encode()).hexdigest()[:12]
     app = f"app/{version}"
     worker = contents.pop(_SERVICE_WORKER)
-    build = {"version": version, "files": {f"{app}/{name}": hashes[name] for name in contents}}
-    pages = jinja2.Environment(loader=jinja2.DictLoader(templates), autoescape=True, undefined=jinja2.StrictUndefined)
+    # A template at the top of web/ becomes a file at the top of the site, whose name has no version.
+    pages = [name.removesuffix(".jinja") for name in templates if "/" not in name]
+    build = {"version": version, "pages": pages, "files": {f"{app}/{name}": hashes[name] for name in contents}}
+    jinja = jinja2.Environment(loader=jinja2.DictLoader(templates), autoescape=True, undefined=jinja2.StrictUndefined)
     values = {
         "app": app,
-        "policy": _policy(contents["sandbox/frame.js"]),
+        "policy": policy,
         "stylesheets": [name for name in contents if name.startswith("ui/") and name.endswith(".css")],
     }
     return {
-        # A template at the top of web/ becomes a file at the top of the site, whose name has no version.
-        **{
-            name.removesuffix(".jinja"): pages.get_template(name).render(values).encode()
-            for name in templates
-            if "/" not in name
-        },
+        **{name: jinja.get_template(f"{name}.jinja").render(values).encode() for name in pages},
         _SERVICE_WORKER: f"const BUILD = {json.dumps(build)};\n".encode() + worker,
         **{f"{app}/{name}": content for name, content in contents.items()},
     }
@@ -65,6 +64,8 @@ def _policy(frame_script: bytes) -> str:
             f"script-src 'self' '{frame_hash}' blob: 'wasm-unsafe-eval'",
             "worker-src 'self' blob:",
             "style-src 'self'",
+            "font-src 'self'",
+            "manifest-src 'self'",
             "img-src 'self' blob:",
             "connect-src 'self'",
             "frame-src 'none'",
