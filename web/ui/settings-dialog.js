@@ -28,7 +28,7 @@ function showPage(id) {
 }
 
 /** @param {Chat} chat */
-export function startSettings(chat = { read: () => ({}), write: async () => {} }) {
+export function startSettings(chat) {
   const isForChat = () => form.scope.value === "chat";
   const hasOwn = () => Object.keys(portable(chat.read())).length > 0;
   /** What the fields were filled with. */
