@@ -46,7 +46,11 @@ def beside_llama_cpp(model: StoredModel, rounds: int, report: Report, seed: int 
         for name in ("decode", "constrained", "prefill", "followup"):
             own, theirs = _in_turns([getattr(side, name) for side in sides], rounds, f"Timing {name}", report)
             measured[name] = own, theirs
-        loops = [_Side(ours, texts()).decode, partial(_bare, chat, texts(), 2), partial(_bare, chat, texts(), 1)]
+        loops: list[Measure] = [
+            _Side(ours, texts()).decode,
+            partial(_bare, chat, texts(), 2),
+            partial(_bare, chat, texts(), 1),
+        ]
         api, paired, single = map(median, _in_turns(loops, 2 * rounds, "Timing a bare loop", report))
         facts = {"model": model.name, "backend": f"native onnxruntime, {threads} threads", **describe_llama(peer)}
     [help_ms] = map(median, _in_turns([_help], 3 * rounds, "Timing --help", report))

@@ -180,10 +180,9 @@ def test_the_examples_of_the_docs_run(page, agent_model, home, monkeypatch, caps
     (home / "tabmind.toml").write_text(f"[models.small]\nsource = '{agent_model}'\nsampling.max_tokens = 60")
     monkeypatch.setattr(library, "load", lambda model=None, **options: load("small", **options))
     blocks = re.findall(r"^```python\n(.*?)^```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE)
-    examples = [block for block in blocks if page != "README.md" or "tabmind_server.library" in block]
-    if page == "README.md" and not examples:
-        pytest.skip("the README has no example of the library")
+    if page == "README.md" and not blocks:
+        pytest.skip("the README has no Python example")
     names = {}
-    for example in examples:
+    for example in blocks:
         exec(example, names)
     assert capsys.readouterr().out.strip()
