@@ -138,7 +138,9 @@ class Loader:
         if isinstance(error, JsError):
             step = self.setbacks.smaller_than if is_out_of_memory(cause) else self.setbacks.without
             self.setbacks = step(plan, cause)
-        elif isinstance(error, WrongNumbers | InvalidNumbers):
+        elif isinstance(error, InvalidNumbers):
+            self.setbacks = self.setbacks.without(plan, "it produced invalid numbers")
+        elif isinstance(error, WrongNumbers):
             self.setbacks = self.setbacks.without(plan, cause)
             # An error may pass. Wrong numbers won't.
             await self._give_verdict(plan.precision, self.setbacks.failed[plan.precision])

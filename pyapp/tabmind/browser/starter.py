@@ -6,6 +6,8 @@ from functools import partial
 from pathlib import PurePosixPath
 from typing import Any
 
+import numpy as np
+
 from tabmind.browser.bridge import JsError, JsObject, PageBackend, PageTokenizer, explain
 from tabmind.browser.control import Control
 from tabmind.errors import InvalidNumbers, TabmindError
@@ -93,7 +95,8 @@ class Starter:
     async def _check(self, backend: PageBackend, known: dict[str, Any] | None) -> None:
         if known is None:  # two steps still prove that the graph runs
             await backend.forward([0], 0)
-            await backend.forward([0], 1)
+            if np.isnan(await backend.forward([0], 1)).any():
+                raise InvalidNumbers
             return
         self.control.proceed("Checking the GPU's arithmetic")
         if await known_answers.deviation(backend, known) > known_answers.TOLERANCE:
