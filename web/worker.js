@@ -78,7 +78,8 @@ async function boot() {
     }),
     ...["libraries", "tabmind"].map(fetchArchive),
   ]);
-  Reflect.get(pyodide, "_api").on_fatal = reportError; // else whatever awaits Python would wait for ever
+  // Else whatever awaits Python would wait for ever.
+  Reflect.get(pyodide, "_api").on_fatal = reportError.bind(self);
   const extractDir = pyodide.runPython("import site; site.getsitepackages()[0]");
   for (const archive of archives) pyodide.unpackArchive(archive, "zip", { extractDir });
   const pythonBytes = () => Reflect.get(pyodide, "_module").HEAP8.length;

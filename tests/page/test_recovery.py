@@ -1,4 +1,8 @@
-"""The GPU or the worker fails in the middle of a reply."""
+"""The GPU, the worker or an MCP server misbehaves in the middle of a reply."""
+
+import json
+import threading
+from http.server import BaseHTTPRequestHandler
 
 import pytest
 from playwright.sync_api import expect
@@ -6,6 +10,7 @@ from playwright.sync_api import expect
 from support.app import App
 from support.reference import greedy_reply
 from support.remote import FAULTS, Remote
+from support.servers import threaded
 
 QUESTION = "Tell me about the sea."
 
@@ -37,6 +42,31 @@ def break_reply(app, fault):
     return app.text("problem")
 
 
+def test_an_mcp_stream_that_pings_and_never_ends_gives_its_answer(remote):
+    ponged, over = threading.Event(), threading.Event()
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            message = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            self.send_response(200)
+            self.send_header("Access-Control-Allow-Origin", "*")
+            self.send_header("Content-Type", "text/event-stream")
+            self.end_headers()
+            if message == {"jsonrpc": "2.0", "id": "p", "result": {}}:
+                ponged.set()
+                return
+            self.wfile.write(b'id: 1\r\ndata:\r\n\r\ndata: {"id": "p", "method": "ping"}\r\n\r\n')
+            if ponged.wait(30):
+                self.wfile.write(b'data: {"id": 1,\ndata: "result": {"done": true}}\n\n')
+                over.wait(60)
+
+    with threaded(Handler) as url:
+        post = f"({{post}}) => post({url!r}, '{{}}', '{{}}', AbortSignal.timeout(30_000))"
+        answer = remote.app.in_worker(f"import(new URL('post.js', location)).then({post})")
+        over.set()
+    assert "done" in json.loads(answer)["text"]
+
+
 def test_a_lost_device_comes_back_and_with_less_context_if_it_is_lost_again(remote, expected):
     remote.load("tiny")
     assert "The GPU was lost" in break_reply(remote.app, "lost device")
@@ -62,7 +92,7 @@ def test_a_failed_allocation_at_load_steps_down_in_context(remote, expected):
     remote.app.in_worker("faults.largestBuffer = 200_000")
     loaded = remote.load("tiny")
     remote.app.in_worker("faults.largestBuffer = Infinity")
-    assert (loaded.get("label"), loaded.get("capacity")) == ("WebGPU · q4f16", 2_048), loaded
+    assert (loaded.get("label"), loaded.get("capacity")) == ("WebGPU · q4f16", 1_024), loaded
     assert remote.answer(QUESTION) == expected
 
 
@@ -102,5 +132,5 @@ def test_a_worker_that_cannot_start_is_given_up(context, server):
     tries = []
     context.route("**/worker.js", lambda route: (tries.append(route), route.abort()))
     page = App(context, server.url).page
-    expect(page.locator("#problem")).to_contain_text("Reload the page")
+    expect(page.locator("#load-problem")).to_contain_text("Reload the page")
     assert 3 <= len(tries) <= 4  # the service worker asks for it too

@@ -27,7 +27,7 @@
     NaN: () => (spoilLogits = true),
     "uncaught error": () => reportError(new Error("Injected")),
     "silent death": () => close(),
-    "fatal Python": () => pyodide.runPython("import os; os.abort()"),
+    "fatal Python": () => new Promise(() => pyodide.runPython("import os; os.abort()")).catch(blows.hang),
     hang: () => new Promise(() => {}),
   };
   faults.strike = (kind) => void blows[kind]();

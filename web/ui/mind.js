@@ -75,19 +75,20 @@ export function startWorker(handlers, onCrash) {
   /** @param {string} cause */
   function replace(cause) {
     if (signal.aborted) return;
-    const error = `Tabmind crashed (${cause}) and was started again.`;
+    const again = ++restarts <= MOST_RESTARTS;
+    const error = `Tabmind crashed (${cause})${again ? " and was started again" : ""}.`;
     const { model, loading } = state;
     started.terminate();
     worker = undefined;
     life.abort(new Error(error));
-    if (++restarts <= MOST_RESTARTS) {
+    if (again) {
       startWorker(handlers, onCrash);
       // Loading it again would most likely crash again.
       command("start", { wishes, last_model: loading ? null : model });
       if (loading) emit({ type: "Unloaded", model, error: `${error} Try a smaller context or model.` });
-    }
+    } else emit({ type: "Unloaded", error: `Tabmind keeps crashing (${cause}). Reload the page.` });
     emit({ type: "ReplyFailed", error });
-    if (!worker) onCrash(cause);
+    if (!again) onCrash(cause);
   }
 
   crash = replace;
