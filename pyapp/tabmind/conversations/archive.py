@@ -86,19 +86,19 @@ def read(value: Any, found: Found) -> Tree:
     for message in tree["messages"]:
         for image in message.get("outcome", {}).get("images", ()):
             _bytes(image["base64"], "An image")
-    return tree | {"messages": _parents_first(tree["messages"])}
+    _check_rooted(tree["messages"])
+    return tree
 
 
-def _parents_first(messages: list[Record]) -> list[Record]:
+def _check_rooted(messages: list[Record]) -> None:
     children = defaultdict(list)
     for message in messages:
         children[message["parent"]].append(message)
-    ordered = children.pop(None, [])
-    for message in ordered:  # which grows
-        ordered += children.pop(message["id"], [])
+    reached = children.pop(None, [])
+    for message in reached:  # which grows
+        reached += children.pop(message["id"], [])
     if children:
         raise TabmindError(f"A message follows {next(iter(children))[:80]!r}, which is missing or follows it in turn.")
-    return ordered
 
 
 def _bytes(text: str, what: str) -> bytes:

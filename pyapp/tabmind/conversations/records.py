@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
-# A conversation's record, with all its `messages`. A parent comes before its children.
+# A conversation's record, with all its `messages`.
 Tree = dict[str, Any]
 Record = dict[str, Any]
 
