@@ -56,7 +56,7 @@ async function withExcerpt(conversation, terms) {
   const texts = index.get(conversation.id)?.texts ?? [];
   const best =
     texts.find(({ text }) => terms.every((term) => text.includes(term))) ??
-    texts.find(({ text }) => terms.some((term) => text.includes(term)));
+    terms.map((term) => texts.find(({ text }) => text.includes(term))).find(Boolean);
   const term = terms.find((term) => best?.text.includes(term));
   if (!best || !term) return conversation;
   const content = (await readMessage(best.id))?.content.normalize() ?? "";

@@ -68,7 +68,7 @@ def _known(tree: Tree) -> Tree:
 
 def read_envelope(archive: dict[str, Any], found: Found) -> list[Any]:
     """Takes its files, and returns its conversations unread."""
-    if isinstance(version := archive.get("version"), int) and version > VERSION:
+    if isinstance(version := archive.get("version"), int | float) and version > VERSION:
         raise TabmindError(f"It has version {version} of the format, and this Tabmind reads {VERSION}. Update Tabmind.")
     validate(_FILE, archive)
     found.files |= {path: _bytes(text, f"The file {path[:80]}") for path, text in archive.get("workspace", {}).items()}
