@@ -34,7 +34,7 @@ export function on(type, listener) {
 }
 
 /**
- * @param {"start" | "list" | "load" | "pause" | "resume" | "cancel" | "unload" | "delete" | "reply" | "prepare" | "speed_test" | "stop"} type
+ * @param {"start" | "list" | "load" | "pause" | "resume" | "cancel" | "unload" | "delete" | "reply" | "complete" | "prepare" | "speed_test" | "stop"} type
  * @param {Record<string, unknown>} fields
  */
 export function command(type, fields = {}) {
@@ -43,7 +43,7 @@ export function command(type, fields = {}) {
     state = { model: /** @type {string | null} */ (fields.last_model), loading: false };
   }
   if (type === "load") wishes[String(fields.model)] = fields.wishes;
-  if (type === "load" || type === "reply") restarts = 0;
+  if (type === "load" || type === "reply" || type === "complete") restarts = 0;
   replying ||= type === "reply";
   if (type === "stop" && replying) stopDeadline ??= setTimeout(() => crash("it did not stop"), STOP_SECONDS * 1000);
   worker?.postMessage(JSON.stringify({ type, ...fields }));

@@ -30,6 +30,21 @@ def explain(error: Exception) -> str:
     return str(getattr(error, "message", None) or repr(error))
 
 
+async def abortable(host: JsObject, function: JsObject, *values: object) -> Any:
+    """Cancelling the Python task aborts the JavaScript one."""
+    controller = host.newAbortController()
+    try:
+        return await function(*values, controller.signal)
+    except JsError as error:
+        raise TabmindError(explain(error)) from error
+    finally:
+        controller.abort()
+
+
+async def ask_page(host: JsObject, name: str, values: object) -> Any:
+    return await abortable(host, host.askPage, name, json.dumps(values))
+
+
 class PageBackend:
     def __init__(self, engine: JsObject) -> None:
         self._engine, self._forward = engine, engine.forward

@@ -10,7 +10,7 @@ from typing import Any
 
 from tabmind.agent.events import ToolResult
 from tabmind.agent.loop import Agent
-from tabmind.browser.bridge import Cancelled, JsError, JsObject, explain
+from tabmind.browser.bridge import Cancelled, JsError, abortable, ask_page
 from tabmind.browser.loader import Running
 from tabmind.browser.models import Models
 from tabmind.browser.notices import ToolsLeftOut
@@ -114,27 +114,19 @@ class Replies:
             raise Cancelled
         return gathering.result()
 
-    async def _abortable(self, function: JsObject, *values: object) -> Any:
-        """Cancelling the Python task aborts the JavaScript one."""
-        controller = self._host.newAbortController()
-        try:
-            return await function(*values, controller.signal)
-        except JsError as error:
-            raise TabmindError(explain(error)) from error
-        finally:
-            controller.abort()
-
     async def _approve(self, call: ToolCall) -> bool:
-        return bool(await self._abortable(self._host.askPage, "approve", json.dumps(asdict(call))))
+        return bool(await ask_page(self._host, "approve", asdict(call)))
 
     async def _run_in_sandbox(self, job: dict[str, Any]) -> Ran:
-        ran = await self._abortable(self._host.askPage, "sandbox", json.dumps(job))
+        ran = await ask_page(self._host, "sandbox", job)
         written = {path: content.to_bytes() for path, content in ran.written.items()}
         return Ran(ran.output, ran.error or None, dict.fromkeys(ran.deleted) | written)
 
     async def _post(self, url: str, headers: Mapping[str, str], body: str) -> mcp.Answer:
         try:
-            return mcp.Answer(**json.loads(await self._abortable(self._host.post, url, json.dumps(headers), body)))
+            return mcp.Answer(
+                **json.loads(await abortable(self._host, self._host.post, url, json.dumps(headers), body))
+            )
         except TabmindError as error:
             raise TabmindError(
                 f"The request to {url} failed ({error}). Check that the server runs, and allows this page by CORS."

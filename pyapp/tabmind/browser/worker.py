@@ -15,6 +15,8 @@ from tabmind.browser.replies import Replies
 from tabmind.browser.services import Services
 from tabmind.errors import TabmindError
 
+_REPLIES = {"reply", "complete"}
+
 
 class Worker:
     def __init__(self, host: JsObject) -> None:
@@ -61,11 +63,11 @@ class Worker:
 
     def _interrupt(self, *, only_replies: bool) -> None:
         for place, (stop, name) in enumerate(list(self._unfinished.items())):
-            if name == "reply" or not only_replies:
+            if name in _REPLIES or not only_replies:
                 stop.set()
                 if place == 0:  # the one in progress
                     self._host.abortWaiting()
-                elif name == "reply":  # it may be waiting behind a long download
+                elif name in _REPLIES:  # it may be waiting behind a long download
                     del self._unfinished[stop]
                     self._tell(ReplyFailed(""))
 
@@ -79,6 +81,7 @@ class Worker:
             "park": models.park,
             "delete": models.delete,
             "reply": partial(self._replies.reply, stop),
+            "complete": lambda **fields: self._services.get("completions").complete(models, stop, **fields),
             "prepare": partial(self._replies.prepare, stop),
             "speed_test": partial(speed_test, self._services, models, stop),
         }
@@ -89,7 +92,7 @@ class Worker:
         except Exception as error:
             if not isinstance(error, TabmindError):
                 traceback.print_exc()
-            notice = {"reply": ReplyFailed, "list": ChoreFailed, "delete": ChoreFailed}.get(name, Unloaded)
+            notice = ReplyFailed if name in _REPLIES else ChoreFailed if name in {"list", "delete"} else Unloaded
             self._tell(notice(explain(error)))
 
     def _tell(self, event: object) -> None:

@@ -5,9 +5,11 @@ import time
 from collections.abc import AsyncGenerator, Callable, Collection, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import accumulate
 
-from tabmind.chat import Chat
+from tabmind.chat import Chat, ReplyOptions
+from tabmind.decoding.settings import Sampling
 from tabmind.events import Event, Stats
 from tabmind.messages import Message
 from tabmind.openai.errors import TOO_LONG, ApiError, blaming
@@ -18,6 +20,8 @@ from tabmind.openai.shapes import ChatShape, Json, Shape, TextShape
 DEFAULT_TEXT_TOKENS = 16  # as at OpenAI
 _SLICE = 16_384
 
+Reply = Callable[[Sequence[Message], Sampling, ReplyOptions], AsyncGenerator[Event]]
+
 
 @dataclass(frozen=True)
 class Answerer:
@@ -25,10 +29,14 @@ class Answerer:
     chat: Chat
     opening: Callable[[str | None], list[Message]]  # see `Offer.opening`
 
-    def chat_completion(self, request: ChatRequest, cancelled: Callable[[], bool]) -> AsyncGenerator[Json]:
+    def chat_completion(
+        self, request: ChatRequest, cancelled: Callable[[], bool], reply: Reply | None = None
+    ) -> AsyncGenerator[Json]:
+        """`reply` stands in for the model's single one."""
         self._refuse_if_huge("\n".join(message.content for message in request.messages), "messages")
         settings = self.chat.model.defaults.updated(request.sampling)
-        events = self.chat.reply(request.conversation(self.opening), settings, request.options, cancelled=cancelled)
+        reply = reply or partial(self.chat.reply, cancelled=cancelled)
+        events = reply(request.conversation(self.opening), settings, request.options)
         return self._respond(request, "messages", events, ChatShape(logprobs=request.options.top_logprobs is not None))
 
     def text_completion(

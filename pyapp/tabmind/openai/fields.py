@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Mapping
 from typing import Any, NoReturn
 
 from tabmind.openai.errors import ApiError
+from tabmind.protocol.arguments import read_json
 
 _NOUNS = {
     str: "a string",
@@ -14,6 +15,13 @@ _NOUNS = {
     list: "an array",
     dict: "an object",
 }
+
+
+def parse_request(source: str | bytearray) -> Any:
+    try:
+        return read_json(source if isinstance(source, str) else source.decode())
+    except ValueError as error:
+        raise ApiError(f"The request is not valid JSON: {error}.", code="invalid_json") from error
 
 
 class Fields:

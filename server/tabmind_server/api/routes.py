@@ -14,13 +14,13 @@ from starlette.routing import Route
 from tabmind.documents.embedding import Embedder
 from tabmind.openai.embeddings import embeddings, read_embedding_request
 from tabmind.openai.errors import ApiError
-from tabmind.openai.fields import Fields
+from tabmind.openai.fields import Fields, parse_request
 from tabmind.openai.requests import ChatRequest, TextRequest, read_chat_request, read_text_request
 from tabmind.openai.shapes import Json
 from tabmind_server.api.served import Served
 from tabmind_server.api.trails import trail_of
 from tabmind_server.api.turns import turn
-from tabmind_server.api.wire import Answer, error_response, json_response, parse_body, read_body
+from tabmind_server.api.wire import Answer, error_response, json_response, read_body
 
 _Read = TypeVar("_Read")
 _Reader = Callable[[object, Mapping[str, str]], ChatRequest | TextRequest]
@@ -32,7 +32,7 @@ def create_api(served: Served) -> Starlette:
 
     async def read(request: Request, reader: Callable[[object, str], _Read]) -> _Read:
         def work(raw: bytearray) -> _Read:
-            body = parse_body(raw)
+            body = parse_request(raw)
             with turn:
                 return reader(body, Fields(body).get("model", str, default=""))
 

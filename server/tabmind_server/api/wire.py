@@ -11,7 +11,6 @@ from starlette.types import Receive, Scope, Send
 
 from tabmind.openai.errors import ApiError
 from tabmind.openai.shapes import Json
-from tabmind.protocol.arguments import read_json
 from tabmind_server.api.failures import api_error
 
 MAX_BODY_BYTES = 4 * 2**20
@@ -27,13 +26,6 @@ async def read_body(request: Request) -> bytearray:
         if max(len(body), int(request.headers.get("Content-Length", 0))) > MAX_BODY_BYTES:
             raise ApiError(f"A request may have {MAX_BODY_BYTES >> 20} MiB.", status=413, code="request_too_large")
     return body
-
-
-def parse_body(body: bytearray) -> object:
-    try:
-        return read_json(body.decode())
-    except ValueError as error:
-        raise ApiError(f"The request is not valid JSON: {error}.", code="invalid_json") from error
 
 
 def json_response(content: Json, status: int = 200) -> Response:
