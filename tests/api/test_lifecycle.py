@@ -107,13 +107,11 @@ def test_fifty_clients_at_once_get_what_they_get_alone(ask):
         request = {"model": "crowd", "logprobs": True} | kinds[number % 3]
         question = [{"role": "user", "content": f"A shared start, then {number % 20}"}]
         first = ask(question, **request).choices[0]
-        second = ask([*question, first.message, *MESSAGES], **request).choices[0]
-        return [first.message, second.message], [t.logprob for t in first.logprobs.content + second.logprobs.content]
+        return first, ask([*question, first.message, *MESSAGES], **request).choices[0]
 
     with ThreadPoolExecutor(50) as threads:
         together = list(threads.map(converse, range(50)))
-    for (messages, logprobs), alone in zip(together, map(converse, range(50)), strict=True):
-        assert (messages, pytest.approx(logprobs, abs=1e-4)) == alone
+    assert together == [converse(number) for number in range(50)]
 
 
 def test_a_model_is_fetched_by_its_first_request_and_a_failed_load_is_tried_again(tiny, new_home, tmp_path):

@@ -1,7 +1,9 @@
 """One loaded copy of a model, on a thread of its own."""
 
 import asyncio
+import ctypes
 import gc
+import platform
 import threading
 from collections.abc import AsyncGenerator, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -48,5 +50,12 @@ class Instance(Generic[Loaded]):
 
     def unload(self) -> None:
         del self._loaded
-        self._thread.submit(gc.collect)  # an idle process might not get to the cycles for hours
+        self._thread.submit(_give_back_memory)
         self._thread.shutdown(wait=False)
+
+
+def _give_back_memory() -> None:
+    """An idle process might not collect its cycles for hours, and glibc keeps about half of what is freed."""
+    gc.collect()
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)

@@ -7,6 +7,8 @@ from functools import cached_property
 
 import tokenizers
 
+from tabmind.chat import Chat
+from tabmind.decoding.cache import PrefixCache
 from tabmind.openai.answers import Answerer
 from tabmind.openai.requests import ChatRequest, TextRequest
 from tabmind.openai.shapes import Json
@@ -20,8 +22,8 @@ from tabmind_server.native.loading import open_chat
 class Speaker:
     def __init__(self, stored: StoredModel) -> None:
         self._stored, entry = stored, stored.entry
-        chat = open_chat(stored, ignore, threads=entry.threads)
-        chat.cache.backend = YieldingBackend(chat.cache.backend)
+        opened = open_chat(stored, ignore, threads=entry.threads)
+        chat = Chat(opened.model, PrefixCache(YieldingBackend(opened.cache.backend), entry.prefill_batch))
         self._vocabulary = chat.model.vocabulary
         self._answerer = Answerer(stored.name, chat, offer_of(stored).opening)
         with turn:
