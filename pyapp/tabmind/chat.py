@@ -7,7 +7,6 @@ from dataclasses import replace
 from functools import partial
 
 from tabmind.decoding.cache import PrefixCache, shared_length
-from tabmind.decoding.drafters import ContextDrafter
 from tabmind.decoding.loop import generate_tokens
 from tabmind.decoding.options import ReplyOptions
 from tabmind.decoding.settings import Sampling
@@ -123,7 +122,7 @@ class Chat:
         yield GenerationStart(len(prompt), stopwatch.capacity)
         reason: FinishReason = "length"
         reported = 0.0
-        speculator = Speculator(self._ledger, [ContextDrafter(prompt), *writer.drafters()])
+        speculator = Speculator(self._ledger, writer.drafters(prompt))
         async with aclosing(generate_tokens(self.cache, prompt, writer.choose, speculator, room)) as steps:
             async for step in steps:
                 if cancelled():

@@ -1,5 +1,6 @@
 """Drafting changes the number of passes, and nothing else."""
 
+import random
 import zlib
 from types import SimpleNamespace
 
@@ -53,13 +54,14 @@ def repetitive(held):
 
 @settings(max_examples=25)
 @given(st.integers(0, 10**6), st.sampled_from([0, 0.8, 1.3]), st.lists(st.integers(3, 90), min_size=1, max_size=3))
-def test_a_seed_gives_the_same_replies_with_drafts_wherever_they_are_stopped(model, seed, temperature, lengths):
+def test_the_same_draws_give_the_same_replies_with_drafts_wherever_they_are_stopped(model, seed, temperature, lengths):
     plain, drafting = (Scripted(repetitive, 300, max_rows=rows) for rows in (1, 32))
     with pytest.MonkeyPatch.context() as patch:
         widths = on_a_clock(patch, drafting, lambda width: 1)
+        patch.setattr("tabmind.decoding.sampling.random", SimpleNamespace(Random=lambda _: random.Random(seed)))
         chats, history = [Chat(model, cache.PrefixCache(backend)) for backend in (plain, drafting)], user("Hi")
         for length in [*lengths, 300]:
-            sampling = Sampling(temperature, seed=seed, max_tokens=length, presence_penalty=0.2)
+            sampling = Sampling(temperature, max_tokens=length, presence_penalty=0.2)
             replies = [events(chat, history[-3:], sampling)[-1].message for chat in chats]
             assert replies[0] == replies[1]
             history += [replies[0], *user("On")]
@@ -78,6 +80,11 @@ def test_quoting_is_drafted_only_while_that_measures_a_gain(model, monkeypatch, 
     assert end.message.content == PASSAGE
     assert end.stats.decode_passes < most_passes * end.stats.output_tokens
     assert 0 < len(widths) <= most_wide
+
+
+def test_a_seeded_reply_is_never_drafted(model):
+    end = Actor(model, max_rows=32).reply(PASSAGE, user(f"Repeat: {PASSAGE}"), Sampling(0, seed=1))[-1]
+    assert end.stats.decode_passes == end.stats.output_tokens - 1
 
 
 def test_guesses_that_keep_failing_are_not_checked(model, monkeypatch):

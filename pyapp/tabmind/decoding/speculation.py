@@ -9,6 +9,7 @@ from tabmind.decoding.drafters import Drafter, Guess
 _WIDTHS = (4, 16, 32)
 _MARGIN = 1.15
 _MEMORY = 0.97  # how much of a kind's record one more try leaves
+_FIRST_CHANCE = 0.3
 _HOPELESS = 0.05
 
 
@@ -35,7 +36,7 @@ class Ledger:
 
     def chance(self, kind: Hashable) -> float:
         hits, tries = self._records[kind]
-        return (hits + 0.5) / (tries + 1)
+        return (hits + _FIRST_CHANCE) / (tries + 1)
 
 
 class Speculator:

@@ -6,7 +6,7 @@ from functools import partial
 
 from tabmind.backend import Logits
 from tabmind.decoding.detokenizer import Detokenizer
-from tabmind.decoding.drafters import Drafter, ForcedDrafter
+from tabmind.decoding.drafters import ContextDrafter, Drafter, ForcedDrafter
 from tabmind.decoding.options import ReplyOptions
 from tabmind.decoding.sampling import Sampler
 from tabmind.decoding.settings import Sampling
@@ -32,7 +32,7 @@ class Writer:
         raw: bool = False,
     ) -> None:
         """`room` is how many tokens the reply can have. A `raw` prompt came from no template, and has no thought."""
-        self._model, self._options = model, options
+        self._model, self._options, self._is_seeded = model, options, settings.seed is not None
         self._sampler, self._detokenizer = Sampler(settings, prompt), Detokenizer(model.vocabulary.decode)
         self._limit = ThoughtLimit(_budget(options, room))
         self._forced: deque[int] = deque()
@@ -76,9 +76,12 @@ class Writer:
             self._read(token)
         return list(self.ids)
 
-    def drafters(self) -> list[Drafter]:
+    def drafters(self, prompt: Sequence[int]) -> list[Drafter]:
+        # A wide pass rounds differently, and timing decides when one is made. A seed asks for the same reply each time.
+        if self._is_seeded:
+            return []
         encode = partial(self._model.vocabulary.encode, continuing=True)
-        return [ForcedDrafter(self._guide.forced_text, encode)] if self._guide else []
+        return [ContextDrafter(prompt), *([ForcedDrafter(self._guide.forced_text, encode)] if self._guide else [])]
 
     def choose(self, logits: Logits) -> int:
         self._logits, thinking = logits, self.parser.in_thought
