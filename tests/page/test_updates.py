@@ -1,9 +1,11 @@
 """The service worker: installing, updating and working offline."""
 
+import os
 import re
 import secrets
 import shutil
 import time
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
@@ -40,9 +42,12 @@ def publish(site):
     """A new version, after which the server has no file of the old one."""
     old, new = version_of(site), secrets.token_hex(6)
     (site / "app" / old).rename(site / "app" / new)
-    for path in site.iterdir():
-        if path.is_file():
-            path.write_bytes(path.read_bytes().replace(old.encode(), new.encode()))
+    for path in filter(Path.is_file, site.iterdir()):
+        later = path.stat().st_mtime + 1  # Last-Modified counts whole seconds
+        text = path.read_text(encoding="utf-8").replace(old, new)
+        # Storing the runtimes again would take most of the tests' time.
+        path.write_text(re.sub(r'"app/[^"]+\.(wasm|zip)": "[^"]+", ', "", text), encoding="utf-8")
+        os.utime(path, (later, later))
     return new
 
 
@@ -67,6 +72,35 @@ def assert_draws_maths_and_code(page):
     expect(drawn.locator(".katex")).to_have_count(4)
     expect(drawn.locator(".hljs-keyword").first).to_have_text("def")
     assert {"KaTeX_Main", "KaTeX_Math"} <= set(loaded_fonts(page))
+
+
+def test_it_installs_mends_its_copy_refuses_half_an_update_and_draws_offline(playwright, executable, site, tmp_path):
+    def launch():
+        return playwright.chromium.launch_persistent_context(tmp_path / "profile", **launch_options(executable))
+
+    with static_host(site) as url, launch() as context:
+        app, whole = App(context, url), version_of(site)
+        app.wait_until_offline_ready()
+        browser = context.new_cdp_session(app.page)
+        assert browser.send("Page.getAppManifest")["errors"] == []
+        assert browser.send("Page.getInstallabilityErrors")["installabilityErrors"] == []
+
+        app.page.evaluate("async () => caches.delete((await caches.keys())[0])")
+        app.page.reload()
+        eventually(lambda: app.page.evaluate("async () => Boolean(await caches.match(location.href))"))
+
+        page = (site / "index.html").read_bytes()
+        newer = publish(site)
+        (site / "index.html").write_bytes(page)
+        assert app.page.evaluate(CHECK_FOR_UPDATE) == "redundant"
+        (site / "index.html").write_bytes(page.replace(whole.encode(), newer.encode()))
+        browser.send("Network.clearBrowserCache")
+
+    with launch() as context:
+        app = App(context, url)
+        assert running_version(app.page) == whole
+        assert_draws_maths_and_code(app.page)
+        assert app.page.evaluate("async () => (await fetch('manifest.webmanifest')).json()")["name"] == "Tabmind"
 
 
 def test_updates_during_a_reply_break_neither_of_two_tabs(context, site):
@@ -98,32 +132,3 @@ def test_updates_during_a_reply_break_neither_of_two_tabs(context, site):
         second.page.get_by_role("button", name="Update").click()
         eventually(lambda: kept_versions(first.page) == {newest})
         assert first.errors == second.errors == []
-
-
-def test_it_installs_mends_its_copy_refuses_half_an_update_and_draws_offline(playwright, executable, site, tmp_path):
-    def launch():
-        return playwright.chromium.launch_persistent_context(tmp_path / "profile", **launch_options(executable))
-
-    with static_host(site) as url, launch() as context:
-        app, whole = App(context, url), version_of(site)
-        app.wait_until_offline_ready()
-        browser = context.new_cdp_session(app.page)
-        assert browser.send("Page.getAppManifest")["errors"] == []
-        assert browser.send("Page.getInstallabilityErrors")["installabilityErrors"] == []
-
-        app.page.evaluate("async () => caches.delete((await caches.keys())[0])")
-        app.page.reload()
-        eventually(lambda: app.page.evaluate("async () => Boolean(await caches.match(location.href))"))
-
-        page = (site / "index.html").read_bytes()
-        newer = publish(site)
-        (site / "index.html").write_bytes(page)
-        assert app.page.evaluate(CHECK_FOR_UPDATE) == "redundant"
-        (site / "index.html").write_bytes(page.replace(whole.encode(), newer.encode()))
-        browser.send("Network.clearBrowserCache")
-
-    with launch() as context:
-        app = App(context, url)
-        assert running_version(app.page) == whole
-        assert_draws_maths_and_code(app.page)
-        assert app.page.evaluate("async () => (await fetch('manifest.webmanifest')).json()")["name"] == "Tabmind"

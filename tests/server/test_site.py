@@ -41,5 +41,5 @@ def test_a_package_that_differs_from_its_pin_is_refused(tmp_path, monkeypatch):
 
 def test_types_are_checked_against_the_versions_that_ship():
     locked = json.loads((ROOT / "package-lock.json").read_bytes())["packages"]
-    for package in npm.read_pins(npm.PINS):
+    for package in [*npm.read_pins(npm.PINS), *npm.read_pins(ROOT / "tests/support/packages.toml")]:
         assert locked[f"node_modules/{package.name}"]["integrity"] == package.integrity

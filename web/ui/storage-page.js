@@ -8,18 +8,12 @@ import { command, on } from "./mind.js";
 /** @typedef {{bytesUsed(): Promise<number>, deleteAll(): Promise<unknown>}} Store */
 /** @typedef {{name: string, loss: string, open(): Promise<Store>}} Item */
 
-const openCaches = () => import("../storage/kv.js");
-
 /** @type {Item[]} */
 const ITEMS = [
   {
     name: "Chats",
     loss: "They can't be brought back, unless you have exported them.",
-    async open() {
-      const chats = await import("../storage/conversations.js");
-      // A saved cache holds its chat's words too.
-      return { ...chats, deleteAll: () => Promise.all([chats.deleteAll(), openCaches().then((kv) => kv.deleteAll())]) };
-    },
+    open: () => import("../storage/conversations.js"),
   },
   {
     name: "Workspace files and undo history",
@@ -31,7 +25,7 @@ const ITEMS = [
     loss: "It is made again when a document is next searched.",
     open: () => import("../documents/store.js"),
   },
-  { name: "Saved KV caches", loss: "Without them, a long chat is slower to resume.", open: openCaches },
+  { name: "Saved KV caches", loss: "Without them, a long chat is slower to resume.", open: () => import("../storage/kv.js") },
   {
     name: "Offline copy of the app",
     loss: "Without it Tabmind needs its server, until the next visit stores it again.",
