@@ -90,3 +90,6 @@ def test_no_state_has_a_serious_finding_in_light_on_a_desktop_or_in_dark_on_a_ph
             app.page.emulate_media(color_scheme=scheme)
             findings += [f"{state}, {scheme}: {finding}" for finding in app.page.evaluate(FINDINGS)]
     assert not findings, "\n".join(findings)
+
+    app.page.evaluate("document.querySelector('nav').append(document.createElement('button'))")
+    assert any("button-name" in finding for finding in app.page.evaluate(FINDINGS)), "axe sees nothing"

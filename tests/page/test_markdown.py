@@ -29,13 +29,16 @@ SEEN = """element => {
     if (!data.trim() || parent.closest(".code-caption, .continued thead")) continue;
     const item = parent.closest("ol > li"), list = item?.parentElement;
     const marks = ["pre", "code", "strong", "em", ".math", "td", "th", "h1", "blockquote", "li", "li li"];
-    const kind = marks.filter(mark => parent.closest(mark)) + (item ? list.start + [...list.children].indexOf(item) : "");
+    const number = item ? list.start + [...list.children].indexOf(item) : "";
+    const kind = marks.filter(mark => parent.closest(mark)) + number;
     if (runs.at(-1)?.[0] != kind) runs.push([kind, ""]);
     runs.at(-1)[1] += data.replace(/\\s/g, "");
   }
   return runs;
 }"""
-WATCH_POLICY = "window.refused = []; addEventListener('securitypolicyviolation', e => refused.push(e.violatedDirective))"
+WATCH_POLICY = (
+    "window.refused = []; addEventListener('securitypolicyviolation', e => refused.push(e.violatedDirective))"
+)
 
 
 @pytest.fixture(scope="module")
@@ -123,13 +126,17 @@ $\href{javascript:x}{e} \includegraphics{https://example.com/i} \htmlStyle{color
 
 def test_each_block_takes_its_own_direction_and_code_stays_left_to_right(page):
     drawn = draw(page, "`x` שלום\n\nHello\n\n- مرحبا\n\n  ```\n  # שלום\n  ```")
-    directions = drawn.locator(":scope > div > *, pre").evaluate_all("all => all.map(e => getComputedStyle(e).direction)")
+    directions = drawn.locator(":scope > div > *, pre").evaluate_all(
+        "all => all.map(e => getComputedStyle(e).direction)"
+    )
     assert directions == ["rtl", "ltr", "rtl", "ltr"]
 
 
 def test_copy_takes_all_of_a_growing_block_and_no_other(page):
     code = "".join(f"line({number}, '<&>')\n" for number in range(200))
-    grow = "text => { const view = newView(); for (let n = 0; n < text.length + 50; n += 50) view.grow(text.slice(0, n)) }"
+    grow = (
+        "text => { const view = newView(); for (let n = 0; n < text.length + 50; n += 50) view.grow(text.slice(0, n)) }"
+    )
     page.evaluate(grow, f"```js\n{code}```\n\n```\nother\n")
     page.bring_to_front()
     page.get_by_role("button", name="Copy code").first.click()

@@ -25,12 +25,18 @@ CHECK_FOR_UPDATE = """async () => {
 
 
 @pytest.fixture(scope="module")
-def site(tiny, tmp_path_factory):
+def built(tiny, tmp_path_factory):
     folder = tmp_path_factory.mktemp("www") / "site"
-    built = tabmind("build", "--out", folder, "--model", tiny)
-    assert built.returncode == 0, built.stderr
+    build = tabmind("build", "--out", folder, "--model", tiny)
+    assert build.returncode == 0, build.stderr
     yield folder
     shutil.rmtree(folder)
+
+
+@pytest.fixture
+def site(built, tmp_path):
+    yield shutil.copytree(built, tmp_path / "site")
+    shutil.rmtree(tmp_path / "site")
 
 
 def version_of(site):

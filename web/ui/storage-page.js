@@ -25,7 +25,11 @@ const ITEMS = [
     loss: "It is made again when a document is next searched.",
     open: () => import("../documents/store.js"),
   },
-  { name: "Saved KV caches", loss: "Without them, a long chat is slower to resume.", open: () => import("../storage/kv.js") },
+  {
+    name: "Saved KV caches",
+    loss: "Without them, a long chat is slower to resume.",
+    open: () => import("../storage/kv.js"),
+  },
   {
     name: "Offline copy of the app",
     loss: "Without it Tabmind needs its server, until the next visit stores it again.",

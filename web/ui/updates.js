@@ -1,6 +1,7 @@
 /** Registers the service worker, and offers a newer version of the app once it is stored. */
 
 import { make, showProblem } from "./dom.js";
+import { Run } from "./run.js";
 
 const CHECK_EVERY_MS = 3_600_000;
 const APP = new URL("../", import.meta.url).href;
@@ -20,12 +21,11 @@ function showOffer(shown) {
 }
 
 function reloadWhenIdle() {
-  const isBusy = () => document.querySelector('[aria-busy="true"]');
-  if (!isBusy()) return location.reload();
+  if (!Run.current) return location.reload();
   text.textContent = "Tabmind will update when the reply ends.";
   update.disabled = true;
   waiting = setInterval(() => {
-    if (isBusy()) return;
+    if (Run.current) return;
     clearInterval(waiting);
     location.reload();
   }, 1000);
