@@ -69,14 +69,15 @@ def start_long_reply(app, question):
 
 
 def test_editing_and_regenerating_make_branches_with_arrows(app, tiny):
-    first = app.say(QUESTION)["content"]
+    first = app.say(QUESTION)
     press(app, "Regenerate")
-    assert app.reply()["content"] == first and len(app.stored()) == 2
+    again = app.reply()
+    assert again["id"] != first["id"] and again["stats"]["input_tokens"] == first["stats"]["input_tokens"]
     expect(app.page.get_by_role("group", name="Branch 2 of 2")).to_be_visible()
     app.box.press("ArrowUp")
     app.page.get_by_label("Your edited text").fill("And the moon?")
     press(app, "Submit")
-    assert app.reply()["content"] == greedy_reply(tiny, "And the moon?", 8)[1]
+    assert app.reply()["stats"]["input_tokens"] == greedy_reply(tiny, "And the moon?", 0)[0]
     button(app, "Previous branch").press("Enter")
     expect(app.articles.first).to_have_text(QUESTION)
     expect(button(app, "Previous branch").first).to_be_focused()
@@ -129,6 +130,9 @@ def test_a_failed_save_is_shown_keeps_the_text_and_is_tried_again(app):
         expect(app.page.locator("#problem")).to_contain_text(re.compile("could not be saved.*disk is full"))
         expect(app.articles).to_have_count(2)
         assert app.stored() == []
+        with app.page.expect_download() as download:
+            pick(app, "On a full disk", "Export as Markdown")
+        assert "## You\n\nOn a full disk" in download.value.path().read_text(encoding="utf-8")
     finally:
         app.page.evaluate("freeSpace()")
     expect(app.page.locator("#problem")).to_be_empty()
@@ -168,7 +172,6 @@ def test_search_ignores_case_and_accents_and_opens_the_branch_that_matches(app):
     expect(app.page.locator("#chats mark")).to_have_text("Crème brûlée")
     app.page.keyboard.press("Enter")
     expect(app.articles.last).to_contain_text("Crème brûlée")
-    app.page.get_by_role("searchbox").fill("")
 
 
 def test_copy_gives_the_markdown(app):

@@ -26,8 +26,15 @@ let openings = 0;
 /** @param {Transcript} transcript */
 const isAhead = (transcript) => Run.current?.transcript === transcript || Boolean(transcript.thread.problem);
 
-/** The conversations that are getting a reply, or could not be saved. */
-export const unsettled = () => [...new Set([...away, shown])].filter(isAhead).map(({ thread }) => thread.conversation);
+/** The threads that could not be saved. */
+export const unsaved = () => [...new Set([...away, shown])].map(({ thread }) => thread).filter(({ problem }) => problem);
+
+/** The stored conversations, after any that only this tab's memory holds. */
+export async function everyConversation() {
+  const stored = await listConversations();
+  const held = unsaved().map(({ conversation }) => conversation);
+  return [...held.filter(({ id }) => !stored.some((chat) => chat.id === id)), ...stored];
+}
 
 /** @param {() => void} listener called when another chat is opened, and when a reply starts or ends */
 export const onShown = (listener) => listeners.push(listener);
@@ -111,7 +118,7 @@ export async function startConversation(actions) {
   onChange(refresh);
   // A question that waits for the model is not stored yet.
   addEventListener("beforeunload", (event) => {
-    if (Run.current?.accepted === false || [shown, ...away].some(({ thread }) => thread.problem))
+    if (Run.current?.accepted === false || unsaved().length)
       event.preventDefault();
   });
   const linked = new URLSearchParams(location.hash.slice(1)).get("chat");

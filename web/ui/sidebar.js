@@ -1,9 +1,9 @@
 /** The list of conversations, and searching it. */
 
-import { listConversations, onChange } from "../storage/conversations.js";
+import { onChange } from "../storage/conversations.js";
 import { prepareSearch, search } from "../storage/search.js";
 import { choose, drawRow, eraseDeleted } from "./chat-row.js";
-import { onShown, shown, unsettled } from "./conversation.js";
+import { everyConversation, onShown, shown } from "./conversation.js";
 import { byId, find, make, moveFocus, onEnterAndEscape, showProblem } from "./dom.js";
 import { showSidebar, startDrawer } from "./drawer.js";
 import { count } from "./format.js";
@@ -34,9 +34,7 @@ function period({ pinned, updated }) {
 }
 
 async function everyChat() {
-  const stored = await listConversations();
-  const unstored = unsettled().filter(({ id, leaf }) => leaf && !stored.some((chat) => chat.id === id));
-  const all = [...unstored, ...stored].sort((a, b) => Number(b.pinned ?? false) - Number(a.pinned ?? false));
+  const all = (await everyConversation()).sort((a, b) => Number(b.pinned ?? false) - Number(a.pinned ?? false));
   return { hits: all.slice(0, most), total: all.length };
 }
 
@@ -81,10 +79,15 @@ function markRows() {
 
 const redraw = () => draw().catch((error) => showProblem(`Your chats could not be listed: ${error}`));
 
+function startChat() {
+  box.value = ""; // a search would hide it
+  choose("");
+}
+
 /** @param {KeyboardEvent} event */
 function takeShortcut(event) {
   if (!(event.ctrlKey || event.metaKey) || event.altKey || document.querySelector("dialog[open]")) return;
-  if (event.code === "KeyO" && event.shiftKey) choose("");
+  if (event.code === "KeyO" && event.shiftKey) startChat();
   else if (event.code === "KeyK" && !event.shiftKey) {
     showSidebar(true);
     box.focus();
@@ -98,7 +101,7 @@ export function startSidebar() {
   onChange(redraw);
   onShown(redraw);
   addEventListener("keydown", takeShortcut);
-  byId("new-chat").onclick = () => choose("");
+  byId("new-chat").onclick = startChat;
   box.oninput = () => {
     most = PAGE;
     redraw();

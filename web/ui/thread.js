@@ -37,6 +37,11 @@ export class Thread {
     return !this.conversation.leaf;
   }
 
+  /** @returns {Tree} */
+  get tree() {
+    return { ...this.conversation, messages: [...this.#messages.values()] };
+  }
+
   /** @param {StoredMessage} message */
   siblings(message) {
     return this.#children.get(message.parent) ?? [];
@@ -105,7 +110,7 @@ export class Thread {
     this.#changed.clear();
     try {
       for (;;) {
-        const clash = await save({ ...this.conversation, messages: [...this.#messages.values()] }, changed, announced);
+        const clash = await save(this.tree, changed, announced);
         if (!clash) break;
         this.#branchOff(clash);
       }

@@ -2,6 +2,7 @@
 
 import { addAll, listConversations, readMessages, readTree } from "../storage/conversations.js";
 import { portable } from "../storage/settings.js";
+import { everyConversation, unsaved } from "./conversation.js";
 import { byId, find, offerDownload, showProblem } from "./dom.js";
 import { leaveSidebar } from "./drawer.js";
 import { showMenu } from "./menu.js";
@@ -47,9 +48,13 @@ async function attempt(activity, work) {
  * @param {Conversation} [only]
  */
 async function exportChats(kind, only) {
-  const chats = (await listConversations()).filter(({ id }) => !only || id === only.id);
+  const chats = (await everyConversation()).filter(({ id }) => !only || id === only.id);
   const trees = await Promise.all(
-    chats.map(async (chat) => (kind === "md" ? { ...chat, messages: await readMessages(chat.id) } : readTree(chat.id))),
+    chats.map(async (chat) => {
+      const held = unsaved().find(({ conversation }) => conversation.id === chat.id);
+      if (kind === "json") return held?.tree ?? readTree(chat.id);
+      return { ...chat, messages: held?.path ?? (await readMessages(chat.id)) };
+    }),
   );
   const values = JSON.stringify(trees.filter((tree) => tree !== undefined).map(withPortableSettings));
   const { content, report } = /** @type {{content: BlobPart, report: string}} */ (
