@@ -21,7 +21,9 @@ LONG_CHAT = 500
 REPLY_TOKENS = 10_000
 _TOKEN = re.compile(r".{1,4}", re.DOTALL)  # the usual length, in English
 _TOKENS_PER_DRAWING = 10
-_WORDS = re.findall(r"\w+", "the tide turns at a quiet harbour where every boat waits for wind and light under old stone")
+_WORDS = re.findall(
+    r"\w+", "the tide turns at a quiet harbour where every boat waits for wind and light under old stone"
+)
 
 
 def measure(model: StoredModel, rounds: int, report: Report) -> dict[str, Any]:

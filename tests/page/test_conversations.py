@@ -97,7 +97,9 @@ def test_continue_goes_on_in_the_same_message(app):
     cut = app.say("Count the waves.", max_tokens=4)
     press(app, "Continue")
     whole = app.reply()
-    assert whole["id"] == cut["id"] and whole["content"].startswith(cut["content"]) and whole["content"] != cut["content"]
+    assert (
+        whole["id"] == cut["id"] and whole["content"].startswith(cut["content"]) and whole["content"] != cut["content"]
+    )
 
 
 def test_a_reply_that_another_tab_has_continued_too_becomes_a_branch(app):
@@ -309,7 +311,11 @@ RELEASED = """async trees => {
 def test_the_first_releases_database_opens_whole_without_python_and_tabs_follow_each_other(context, server):
     tree = chat("Released", "Read it.", "", "green", "It says green.")
     _, step, result, _ = tree["messages"]
-    step |= {"reasoning": "I read.", "tool_calls": [{"id": "c", "name": "read", "arguments": {}}], "ending": "tool_calls"}
+    step |= {
+        "reasoning": "I read.",
+        "tool_calls": [{"id": "c", "name": "read", "arguments": {}}],
+        "ending": "tool_calls",
+    }
     outcome = {"seconds": 0.5, "change": None, "images": [], "failed": False}
     result |= {"role": "tool", "tool_call_id": "c", "outcome": outcome}
     context.add_init_script("globalThis.Worker = class extends EventTarget { postMessage() {} terminate() {} }")

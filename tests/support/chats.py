@@ -13,7 +13,9 @@ def chatgpt_export():
         "hidden": node("root", "system", "", metadata={"is_visually_hidden_from_conversation": True}),
         "question": node("hidden", "user", picture, "Which café is this?", time=1700000001.5),
         "first": node("question", "assistant", "I can't tell.", time=1700000002),
-        "thought": node("question", "assistant", content={"content_type": "thoughts", "thoughts": [{"content": "Hm."}]}),
+        "thought": node(
+            "question", "assistant", content={"content_type": "thoughts", "thoughts": [{"content": "Hm."}]}
+        ),
         "recap": node("thought", "assistant", content={"content_type": "reasoning_recap", "content": "Thought for 2s"}),
         "call": node(
             "recap", "assistant", content={"content_type": "code", "text": "1+1"}, recipient="python", time=1700000003

@@ -27,7 +27,8 @@ let openings = 0;
 const isAhead = (transcript) => Run.current?.transcript === transcript || Boolean(transcript.thread.problem);
 
 /** The threads that could not be saved. */
-export const unsaved = () => [...new Set([...away, shown])].map(({ thread }) => thread).filter(({ problem }) => problem);
+export const unsaved = () =>
+  [...new Set([...away, shown])].map(({ thread }) => thread).filter(({ problem }) => problem);
 
 /** The stored conversations, after any that only this tab's memory holds. */
 export async function everyConversation() {
@@ -118,8 +119,7 @@ export async function startConversation(actions) {
   onChange(refresh);
   // A question that waits for the model is not stored yet.
   addEventListener("beforeunload", (event) => {
-    if (Run.current?.accepted === false || unsaved().length)
-      event.preventDefault();
+    if (Run.current?.accepted === false || unsaved().length) event.preventDefault();
   });
   const linked = new URLSearchParams(location.hash.slice(1)).get("chat");
   if (linked) history.replaceState(null, "", location.pathname + location.search);
