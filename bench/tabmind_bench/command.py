@@ -18,7 +18,8 @@ def _model(options: Namespace) -> StoredModel:
     """Also fails early for what would otherwise be missed only after an export."""
     if not all(map(find_spec, ("gguf", "playwright", "safetensors"))):
         raise TabmindError('This needs the bench extra. In a clone, use run.py, or: pip install ".[bench]"')
-    find_browser()
+    if not getattr(options, "native", False):
+        find_browser()
     return StoredModel(
         *next(iter(choose(load_config(options.config), [options.model] if options.model else []).items()))
     )
@@ -33,11 +34,17 @@ def _print(options: Namespace, outcome: dict[str, Any], show: Callable[[dict[str
 
 def bench(options: Namespace) -> None:
     model = _model(options)
-    from tabmind_bench import comparison, results
+    from tabmind_bench import app_speed, comparison, native, results
 
     seed = options.seed or random.randrange(1, 10**6)
     with progress_bar() as report:
-        if options.cpu:
+        if options.native:
+            outcome = native.beside_llama_cpp(model, options.rounds, seed, report)
+        elif options.app:
+            outcome = {
+                f"{name}_ms": spread for name, spread in app_speed.measure(model, options.rounds, report).items()
+            }
+        elif options.cpu:
             outcome = comparison.on_cpu(model, options.rounds, seed, report)
         else:
             outcome = comparison.on_gpu(model, options.rounds, options.skip, seed, report)

@@ -1,8 +1,7 @@
 """Sets up Tabmind and its peers in one browser, and runs the measures."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 from statistics import mean
 from typing import Any
 
@@ -12,17 +11,14 @@ from tabmind_bench import python_costs
 from tabmind_bench.contenders import Contender, Tabmind, Transformers, Wllama
 from tabmind_bench.deep_shape import deep_shape
 from tabmind_bench.driver import open_app
-from tabmind_bench.genai_export import LATEST, export_with_genai
-from tabmind_bench.gguf_export import export_gguf
 from tabmind_bench.hosting import PEERS, hosted, peer_app
 from tabmind_bench.measures import LONG_CONTEXT, USUAL_CONTEXT, Race
 from tabmind_bench.results import summarise
 from tabmind_bench.texts import Texts
 from tabmind_bench.tool_task import tool_task, with_tool_template
+from tabmind_bench.weights import exported, genai_export_of, gguf_of
 from tabmind_export.progress import Progress, Report
-from tabmind_server.models.prepare import PULL, prepare
 from tabmind_server.models.store import StoredModel
-from tabmind_server.site.cache import cached_folder
 
 _TRANSFORMERS = "@huggingface/transformers"
 _WLLAMA = "@wllama/wllama"
@@ -36,7 +32,7 @@ _DESCRIBE_ADAPTER = """async () => {
 
 
 def on_gpu(model: StoredModel, rounds: int, skipped: Collection[str], seed: int, report: Report) -> dict[str, Any]:
-    _export(model, report)
+    exported(model, report)
     texts = Texts(model, seed)
     with _engines([model, with_tool_template(model)], report, on_gpu=True) as (ours, contenders, facts):
         race = Race(contenders, texts, rounds, report)
@@ -59,7 +55,7 @@ def on_gpu(model: StoredModel, rounds: int, skipped: Collection[str], seed: int,
         race.host_time("host_time", (0, USUAL_CONTEXT, LONG_CONTEXT))
         facts["history_to_ids_ms"] = python_costs.history_ms(ours, texts)
     if "deep_shape" not in skipped:
-        with _engines([_export(deep_shape(model), report)], report, on_gpu=True) as (ours, race.contenders, _):
+        with _engines([exported(deep_shape(model), report)], report, on_gpu=True) as (ours, race.contenders, _):
             race.host_time("host_time_deep")
             facts["python_per_token_ms"] = python_costs.per_token_ms(ours, texts)
     beside_wllama = _summarise(race, "wllama")
@@ -75,7 +71,7 @@ def on_gpu(model: StoredModel, rounds: int, skipped: Collection[str], seed: int,
 
 
 def on_cpu(model: StoredModel, rounds: int, seed: int, report: Report) -> dict[str, Any]:
-    _export(model, report)
+    exported(model, report)
     model = StoredModel(model.name, model.entry.model_copy(update={"device": "cpu"}))
     with _engines([model], report, on_gpu=False) as (_, contenders, facts):
         race = Race(contenders, Texts(model, seed), rounds, report, decode_tokens=64)
@@ -88,13 +84,6 @@ def on_cpu(model: StoredModel, rounds: int, seed: int, report: Report) -> dict[s
     return facts | {"seed": seed, "peer": f"wllama {PEERS[_WLLAMA].version}"} | _summarise(race, "wllama")
 
 
-def _export(model: StoredModel, report: Report) -> StoredModel:
-    if model.facts.kind != "safetensors":
-        raise TabmindError(f"The peers are exported from source weights, and {model.name} has none. Name its source.")
-    prepare(model, PULL, report)
-    return model
-
-
 @contextmanager
 def _engines(
     models: Sequence[StoredModel], report: Report, *, on_gpu: bool
@@ -102,16 +91,9 @@ def _engines(
     """Tabmind serves `models`, and all engines load the first."""
     model, size = models[0], models[0].facts.shape.vocab_size
     with ExitStack() as stack:
-
-        def serve(packages: list[str], kind: str, export: Callable[[Path], None]) -> str:
-            weights = cached_folder(kind, model.root.name.encode(), export)
-            return stack.enter_context(hosted(peer_app(packages, weights, report)))
-
-        wllama = serve([_WLLAMA], "gguf", lambda out: export_gguf(model.entry.source, out / "model.gguf"))
-        transformers = on_gpu and serve(
-            [_TRANSFORMERS, "onnxruntime-web"],
-            f"genai-{LATEST}",
-            lambda out: export_with_genai(model.entry.source, out, report),
+        wllama = stack.enter_context(hosted(peer_app([_WLLAMA], gguf_of(model), report)))
+        transformers = on_gpu and stack.enter_context(
+            hosted(peer_app([_TRANSFORMERS, "onnxruntime-web"], genai_export_of(model, report), report))
         )
         driver, context = stack.enter_context(open_app(models, report))
         report(Progress("Loading the engines"))

@@ -11,19 +11,17 @@ from tabmind.chat import Chat
 from tabmind.errors import TabmindError
 from tabmind.loading.shape import Shape
 from tabmind.messages import Message
-from tabmind_bench.comparison import _export
-from tabmind_bench.gguf_export import export_gguf
 from tabmind_bench.measures import USUAL_CONTEXT
 from tabmind_bench.native_bare import bare_ms_per_token
 from tabmind_bench.native_servers import Server, describe_llama, llama_server, tabmind_server
 from tabmind_bench.results import summarise
 from tabmind_bench.texts import Texts
+from tabmind_bench.weights import exported, gguf_of
 from tabmind_export.progress import Progress, Report
 from tabmind_server.models.store import StoredModel
 from tabmind_server.native.backend import NativeBackend
 from tabmind_server.native.devices import usable_cores
 from tabmind_server.native.loading import open_chat
-from tabmind_server.site.cache import cached_folder
 from tabmind_server.subprocesses import module_command
 
 Measure = Callable[[], float]  # in milliseconds
@@ -34,9 +32,8 @@ _PERSON = {"type": "object", "properties": _FIELDS, "required": list(_FIELDS), "
 _CAST = {"name": "cast", "strict": True, "schema": {"type": "array", "items": _PERSON, "minItems": 8}}
 
 
-def beside_llama_cpp(model: StoredModel, rounds: int, report: Report, seed: int = 1) -> dict[str, Any]:
-    source, threads = _export(model, report).entry.source, usable_cores()
-    weights = cached_folder("gguf", model.root.name.encode(), lambda out: export_gguf(source, out / "model.gguf"))
+def beside_llama_cpp(model: StoredModel, rounds: int, seed: int, report: Report) -> dict[str, Any]:
+    weights, threads = gguf_of(exported(model, report)), usable_cores()
     on_cpu = StoredModel(model.name, model.entry.model_copy(update={"device": "cpu"}))
     chat = open_chat(on_cpu, report, threads=threads)
     texts = partial(Texts, model, seed)  # each side draws the same prompts from its own
@@ -47,7 +44,7 @@ def beside_llama_cpp(model: StoredModel, rounds: int, report: Report, seed: int 
             own, theirs = _in_turns([getattr(side, name) for side in sides], rounds, f"Timing {name}", report)
             measured[name] = own, theirs
         loops: list[Measure] = [
-            _Side(ours, texts()).decode,
+            partial(_Side(ours, texts()).decode, seed=1),  # so that nothing is drafted
             partial(_bare, chat, texts(), 2),
             partial(_bare, chat, texts(), 1),
         ]

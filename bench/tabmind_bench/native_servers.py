@@ -17,10 +17,10 @@ from typing import Any
 import httpx
 
 from tabmind.errors import TabmindError
-from tabmind_export.progress import Progress, Report
+from tabmind_export.progress import Report
+from tabmind_server.environments import install_from_conda_forge
 from tabmind_server.home import home
 from tabmind_server.http.guard import HOST
-from tabmind_server.installer import run_step
 from tabmind_server.models.store import StoredModel
 from tabmind_server.serving import listen
 from tabmind_server.subprocesses import kill_tree, module_command
@@ -127,10 +127,5 @@ def _llama_program(report: Report) -> str:
     programs = prefix / ("Library/bin" if sys.platform == "win32" else "bin")
     if found := shutil.which("llama-server") or shutil.which("llama-server", path=programs):
         return found
-    conda = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
-    if conda is None:
-        raise TabmindError("This needs llama-server on the PATH, or micromamba to install it with.")
-    report(Progress("Installing llama.cpp (once)"))
-    channel = ["--override-channels", "-c", "conda-forge"]
-    run_step("install llama.cpp", [conda, "create", "-y", "-p", prefix, *channel, "llama.cpp"])
+    install_from_conda_forge("llama.cpp", prefix, report)
     return str(programs / "llama-server")

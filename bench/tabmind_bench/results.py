@@ -27,7 +27,6 @@ def _spread(samples: list[float]) -> dict[str, Any]:
 
 def show(report: Mapping[str, Any]) -> None:
     console = Console(markup=False, highlight=False)
-    console.print(f"{report['model']} on {report['backend']}, in Chromium {report['browser']}")
     if adapter := report.get("adapter"):
         caveat = " (a software GPU: its kernel times say little about real ones)" * adapter["software"]
         console.print(f"Adapter: {adapter['name']}{caveat}")
@@ -42,8 +41,10 @@ def show(report: Mapping[str, Any]) -> None:
     if "passes_per_token" in report:
         console.print(f"Forward passes a token: {_listed(report['passes_per_token'])}")
     for name, value in report.items():
-        if name.endswith("_ms"):
-            console.print(f"{name}: {_cell(value) if isinstance(value, dict) else value}")
+        if name.endswith("_ms") and isinstance(value, dict):
+            console.print(f"{name}: {_cell(value)}")
+        elif not isinstance(value, dict | None):
+            console.print(f"{name}: {value}")
 
 
 def _cell(spread: Mapping[str, float]) -> str:

@@ -70,7 +70,7 @@ def test_the_same_draws_give_the_same_replies_with_drafts_wherever_they_are_stop
 
 @pytest.mark.parametrize(
     ("seconds", "most_passes", "most_wide"),
-    [(lambda width: 1 + width / 30, 0.2, 100), (lambda width: width * 2, 1, 7)],
+    [(lambda width: 1 + width / 30, 0.2, 100), (lambda width: width * 2, 1, 9)],
     ids=["wide passes are cheap", "they cost more than they save"],
 )
 def test_quoting_is_drafted_only_while_that_measures_a_gain(model, monkeypatch, seconds, most_passes, most_wide):
@@ -99,7 +99,7 @@ def test_text_that_a_constraint_forces_is_drafted(model, monkeypatch):
     on_a_clock(monkeypatch, actor, lambda width: 1)
     end = actor.reply(line, regex=line[:-1] + "[0-9]", thinking=False)[-1]
     assert end.message.content == line
-    assert end.stats.decode_passes < end.stats.output_tokens / 4
+    assert end.stats.decode_passes < end.stats.output_tokens / 3
 
 
 @given(st.lists(st.sampled_from([0, 1, 0xD800, 200_000]), min_size=2, max_size=60))

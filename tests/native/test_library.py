@@ -180,8 +180,6 @@ def test_the_examples_of_the_docs_run(page, agent_model, home, monkeypatch, caps
     (home / "tabmind.toml").write_text(f"[models.small]\nsource = '{agent_model}'\nsampling.max_tokens = 60")
     monkeypatch.setattr(library, "load", lambda model=None, **options: load("small", **options))
     blocks = re.findall(r"^```python\n(.*?)^```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE)
-    if page == "README.md" and not blocks:
-        pytest.skip("the README has no Python example")
     names = {}
     for example in blocks:
         exec(example, names)

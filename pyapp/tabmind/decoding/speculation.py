@@ -6,7 +6,7 @@ from statistics import median_low
 
 from tabmind.decoding.drafters import Drafter, Guess
 
-_WIDTHS = (4, 16, 32)
+_WIDTHS = (2, 4, 16, 32)
 _MARGIN = 1.15
 _MEMORY = 0.97  # how much of a kind's record one more try leaves
 _FIRST_CHANCE = 0.3

@@ -20,8 +20,8 @@ _STRING_OR_BRACKET = re.compile(r'"(?:[^"\\]++|\\.)*+"?|([\[\]{}])', re.DOTALL)
 
 def read_json(text: str) -> Any:
     """Raises ValueError, also for what JavaScript could not read back, such as NaN."""
-    depths = accumulate(1 if bracket in "[{" else -1 for bracket in _STRING_OR_BRACKET.findall(text) if bracket)
-    if max(depths, default=0) > _DEEPEST_JSON:
+    depths = accumulate(1 if found[1] in "[{" else -1 for found in _STRING_OR_BRACKET.finditer(text) if found[1])
+    if any(depth > _DEEPEST_JSON for depth in depths):
         raise ValueError("it nests too deep")
     return _as_json_value(json.loads(text, strict=False))
 

@@ -19,9 +19,7 @@ class YieldingBackend:
 
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
-        self.capacity, self.can_rewind = backend.capacity, backend.can_rewind
-        # No drafts: when one is checked depends on timing, and its logits are rounded otherwise than a lone token's.
-        self.max_rows = 1
+        self.capacity, self.can_rewind, self.max_rows = backend.capacity, backend.can_rewind, backend.max_rows
 
     async def forward(self, tokens: Sequence[int], position: int) -> Logits:
         return await _out_of_turn(self._backend.forward(tokens, position))

@@ -63,11 +63,13 @@ class NativeBackend:
         return logits
 
     def _run(self, start: int, end: int, rows: int) -> list[Logits]:
+        # The head too adds in another order for a lone row.
+        asked = max(rows, min(2, end - start)) if self.device.integer_products else rows
         values = {
             "input_ids": self._tokens[start:end],
             "seqlens_k": end - 1,
             "total_sequence_length": end,
-            "logit_positions": range(end - start - rows, end - start),
+            "logit_positions": range(end - start - asked, end - start),
             "num_logits_to_keep": 1,
             "attention_mask": np.broadcast_to(1, end),
             "position_ids": range(start, end),

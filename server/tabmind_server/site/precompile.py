@@ -1,6 +1,5 @@
 """Finds the Python that pyodide-build needs: bytecode is made by the version that will run it."""
 
-import shutil
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -8,8 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from tabmind.errors import TabmindError
-from tabmind_export.progress import Progress, Report
-from tabmind_server.environments import tool_python
+from tabmind_export.progress import Report
+from tabmind_server.environments import install_from_conda_forge, tool_python
 from tabmind_server.home import home
 from tabmind_server.installer import LOCKS, run_step
 
@@ -21,12 +20,9 @@ def _candidates(report: Report) -> Iterator[list[str]]:
     prefix = home() / "environments" / f"python{VERSION}"
     in_prefix = [str(prefix / ("python.exe" if sys.platform == "win32" else "bin/python"))]
     yield from ([sys.executable], in_prefix, [f"python{VERSION}"], ["py", f"-{VERSION}"])
-    if conda := next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None):
-        report(Progress(f"Installing Python {VERSION} to precompile the page's code (once)"))
-        with suppress(TabmindError):
-            channel = ["--override-channels", "-c", "conda-forge"]
-            run_step("install Python", [conda, "create", "-y", "-p", prefix, *channel, f"python={VERSION}"])
-            yield in_prefix
+    with suppress(TabmindError):
+        install_from_conda_forge(f"python={VERSION}", prefix, report)
+        yield in_prefix
     yield ["uv", "run", "--no-project", "--python", VERSION, "python"]
 
 
