@@ -104,7 +104,7 @@ REFUSED = {
     "pages": (lambda: pdf(*["one"] * (MAX_PAGES + 1)), "2,001 pages"),
     "PDF bomb": (lambda: pdf(*[drawing("a") + b" " * 60_000_000] * 20), "too large or complex"),
     "PDF nesting": (lambda: pdf(drawing("a") + b" " + b"[" * 100_000), "damaged PDF"),
-    "zip bomb": (lambda: docx(" " * 101_000_000), "unpack to over 100 MB"),
+    "zip bomb": (lambda: docx(" " * 51_000_000), "unpack to over 50 MB"),
     "XML bomb": (lambda: docx(paragraph("&e9;"), prolog=f'<!DOCTYPE d [<!ENTITY e0 "a">{ENTITIES}]>'), "entities"),
     "XML nesting": (lambda: docx("<w:p>" * 100_000), "nested over 200"),
     "XML tag": (lambda: docx(f'<w:p a="{"a" * 30_000_000}"/>'), "tags is over 5 MB"),

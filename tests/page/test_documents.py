@@ -67,7 +67,15 @@ def test_dropped_and_pasted_files_are_attached_and_a_drop_on_the_panel_only_uplo
 
 def test_each_unreadable_file_is_named_with_its_cause_and_python_survives(app):
     deep = pdf(drawing("a") + b" " + b"[<</a " * 100_000)
-    pick(app, {"scan.pdf": pdf(""), "locked.pdf": pdf("a", password="x"), "deep.pdf": deep, "fine.pdf": pdf("a")})
+    pick(
+        app,
+        {
+            "scan.pdf": pdf(""),
+            "locked.pdf": pdf("a", password="x", algorithm="AES-128"),
+            "deep.pdf": deep,
+            "fine.pdf": pdf("a"),
+        },
+    )
     expect(chips(app)).to_have_text([re.compile(r"^fine\.pdf1 page")])
     causes = r"scan.pdf has no text.*\nlocked.pdf is encrypted.*\ndeep.pdf is "
     expect(app.page.locator("#attachments").get_by_role("alert")).to_have_text(re.compile(causes))
@@ -99,17 +107,33 @@ def test_an_answer_shows_its_passages_and_deleting_the_file_empties_the_index(ap
     assert derived_bytes(app) == before + StoredEmbedder().manifest("cpu").size
 
 
-def test_pdf_and_docx_work_offline_although_never_opened_before(playwright, executable, server, tmp_path):
-    def launch(**options):
-        return playwright.chromium.launch_persistent_context(tmp_path, **launch_options(executable), **options)
+def test_after_a_restart_with_no_server_pdf_and_docx_open_and_search_does_what_it_can(
+    playwright, executable, server, tmp_path
+):
+    """It stops the module's server, so it comes last."""
+
+    def launch():
+        return playwright.chromium.launch_persistent_context(tmp_path, **launch_options(executable))
 
     with launch() as context:
-        App(context, server.url).load().wait_until_offline_ready()
+        app = App(context, server.url).load()
+        pick(app, {"long.txt": b"word " * 5000})
+        expect(app.page.locator("#indexing")).to_contain_text("Indexing long.txt")
+        app.page.get_by_role("button", name="Pause", exact=True).click()
+        app.page.get_by_role("button", name="Remove long.txt").click()
+        app.wait_until_offline_ready()
     server.stop()
     with launch() as context:
         app = App(context, server.url)
         pick(app, {"r.pdf": REPORT, "aes.pdf": pdf("Open to all", password=""), "d.docx": docx(paragraph("Word"))})
-        expect(chips(app)).to_contain_text(["40 pages", "1 page", " B"])
-        app.say("Which invoice?")
+        expect(chips(app)).to_contain_text(["40 pages", "1 page", " B"], timeout=180_000)
+        expect(app.page.locator("#indexing")).to_contain_text("Indexing r.pdf")
+        expect(app.page.locator("#indexing")).to_be_hidden()
+        app.say("What did a doctor advise?")
         assert [file["text"] for file in app.stored()[0]["attachments"]] == ["", "[Page 1]\nOpen to all", "Word"]
+        expect(passages(app).locator("figcaption").first).to_have_text("r.pdf, page 7")
+        app._in_module("documents/store.js", "module.deleteAll()")
+        app.page.reload()
+        expect(app.articles).to_have_count(2)
+        app.say("Which invoice?")
         expect(passages(app)).to_contain_text(re.compile("page 31.*keywords only.*needs a connection", re.DOTALL))

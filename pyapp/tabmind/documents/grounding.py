@@ -1,5 +1,8 @@
-"""Puts attached files into a conversation. A message's text follows from that message and the model alone, so it is
-the same in every turn, and the KV cache is reused."""
+"""Puts attached files into a conversation.
+
+A message's text follows from that message and the model alone. So it is the same in every turn, and the KV cache is
+reused.
+"""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace

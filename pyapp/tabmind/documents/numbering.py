@@ -4,8 +4,10 @@ import re
 from collections import defaultdict
 from string import ascii_lowercase
 
+from tabmind.documents.document import Unreadable
 from tabmind.documents.office import Attributes
 
+_MAX_RULES = 100_000
 _ROMAN_UNITS = ("", "i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix")
 _ROMAN_TENS = ("", "x", "xx", "xxx", "xl", "l", "lx", "lxx", "lxxx", "xc")
 
@@ -21,6 +23,8 @@ class Numbering:
 
     def learn(self, names: list[str], attributes: Attributes) -> None:
         """Hears the elements of the numbering and styles parts."""
+        if max(map(len, (self._rules, self._schemes, self._restarts, self._styles))) > _MAX_RULES:
+            raise Unreadable(f"is too complex: it has over {_MAX_RULES:,} rules for its lists.")
         value = attributes.get("val", "")
         match names[1:]:
             case ["abstractNum" | "num" | "style"]:
@@ -42,7 +46,7 @@ class Numbering:
         list_id, level = properties.get("numId", ""), int(properties.get("ilvl", 0))
         scheme = self._schemes.get(list_id, "")
         rule = self._rules.get((scheme, level))
-        if not rule:
+        if not rule or not 0 <= level < 9:
             return ""
         if rule.get("numFmt") == "bullet":
             return "- "

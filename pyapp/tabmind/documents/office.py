@@ -9,7 +9,7 @@ from xml.parsers import expat
 
 from tabmind.documents.document import Report, Unreadable
 
-MAX_XML_BYTES = 100 * 10**6
+MAX_XML_BYTES = 50 * 10**6
 MAX_DEPTH = 200
 MAX_PARTS = 10_000
 _CHUNK_BYTES = 2**17
@@ -66,7 +66,7 @@ class Package:
             on_end(names)
             names.pop()
 
-        parser = expat.ParserCreate()
+        parser = expat.ParserCreate(intern=None)
         parser.buffer_text = True
         parser.StartElementHandler, parser.EndElementHandler = start, end
         parser.CharacterDataHandler = lambda text: on_text(names, text)

@@ -11,15 +11,16 @@ from typing import Any
 
 import pypdf
 from pypdf._crypt_providers import crypt_provider
-from pypdf.errors import LimitReachedError
+from pypdf.errors import FileNotDecryptedError, LimitReachedError
 from pypdf.generic import StreamObject
 
 from tabmind.documents import aes
 from tabmind.documents.document import MAX_PAGES, Document, Report, Unreadable, check_length
 
 MAX_STREAM_BYTES = 5 * 10**6
-# Reading may take this long, and a second more for each page that has given text.
+# Reading has this long in hand at most. Each page that gives text earns some back.
 GRACE_SECONDS = 20
+_SECONDS_A_PAGE = 3
 # In thousandths of an em. TeX's fonts have no space, and pypdf's own guess at its width runs their words together.
 _SPACE_WIDTH = 200
 _UNPACKERS = ("array_based_stream", "ascii85", "brotli", "lzw", "run_length", "zlib")
@@ -70,7 +71,8 @@ async def read_pdf(content: bytes, report: Report) -> Document:
                 except Unreadable as error:
                     pages.append("")
                     failure = error
-                seconds_left = reader.deadline - time.monotonic() + bool(pages[-1])
+                earned = _SECONDS_A_PAGE if pages[-1] else 0
+                seconds_left = min(reader.deadline - time.monotonic() + earned, GRACE_SECONDS)
                 check_length(characters := characters + len(pages[-1]))
         except _OutOfTime:
             raise Unreadable("is too complex to read in good time. Attach a part of it.") from None
@@ -95,15 +97,13 @@ def _explained() -> Iterator[None]:
 @_explained()
 def _open(content: bytes) -> _Reader:
     try:
-        reader = _Reader(io.BytesIO(content))
-        locked = reader.is_encrypted and not reader.decrypt("")
-    except NotImplementedError:  # by a certificate, or rights management
-        locked = True
-    if locked:
-        raise Unreadable("is encrypted. Save a copy without its password, and attach that.")
-    reader.deadline = time.monotonic() + GRACE_SECONDS
-    if len(reader.pages) > MAX_PAGES:
-        raise Unreadable(f"is too large: it has {len(reader.pages):,} pages, and the limit is {MAX_PAGES:,}.")
+        reader = _Reader(io.BytesIO(content))  # which tries the empty password
+        reader.deadline = time.monotonic() + GRACE_SECONDS
+        count = len(reader.pages)
+    except (FileNotDecryptedError, NotImplementedError) as error:  # the second: by a certificate
+        raise Unreadable("is encrypted. Save a copy without its password, and attach that.") from error
+    if count > MAX_PAGES:
+        raise Unreadable(f"is too large: it has {count:,} pages, and the limit is {MAX_PAGES:,}.")
     return reader
 
 
