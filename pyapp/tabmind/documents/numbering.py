@@ -23,7 +23,7 @@ class Numbering:
 
     def learn(self, names: list[str], attributes: Attributes) -> None:
         """Hears the elements of the numbering and styles parts."""
-        if max(map(len, (self._rules, self._schemes, self._restarts, self._styles))) > _MAX_RULES:
+        if len(self._rules) + len(self._schemes) + len(self._restarts) + len(self._styles) > _MAX_RULES:
             raise Unreadable(f"is too complex: it has over {_MAX_RULES:,} rules for its lists.")
         value = attributes.get("val", "")
         match names[1:]:
