@@ -6,6 +6,7 @@ import { openEngine } from "./engine/engine.js";
 import { GpuLock } from "./engine/gpu-lock.js";
 import { readTokenizer } from "./engine/tokenizer.js";
 import { post } from "./post.js";
+import { dropDamaged } from "./storage/checks.js";
 import { download } from "./storage/download.js";
 import * as kv from "./storage/kv.js";
 import * as store from "./storage/models.js";
@@ -18,7 +19,7 @@ const lock = new GpuLock(() => command(JSON.stringify({ type: "park" })));
 let waiting = new AbortController();
 
 const host = {
-  store: { ...store },
+  store: { ...store, dropDamaged },
   kv: { ...kv },
   workspace: {
     get: workspace.get,
@@ -46,18 +47,23 @@ const host = {
   newFileMap: () => new Map(),
   /** @type {(graph: Blob, shards: Map<string, Blob>, settings: string) => ReturnType<typeof openEngine>} */
   openEngine: (graph, shards, settings) => openEngine(graph, shards, JSON.parse(settings)),
-  /** @type {(model: string, url: string, size: number, sha256: string, onProgress: () => void, signal?: AbortSignal) => Promise<void>} */
-  download: (model, url, size, sha256, onProgress, signal = waiting.signal) =>
+  /** @type {(model: string, url: string, size: number, sha256: string, onProgress: () => void, signal: AbortSignal) => Promise<void>} */
+  download: (model, url, size, sha256, onProgress, signal) =>
     download(model, { url, size, sha256 }, { signal, onProgress }),
   abortWaiting() {
     waiting.abort();
     waiting = new AbortController();
   },
-  /** @type {(method: string, path: string, seconds: number) => Promise<object>} */
-  async request(method, path, seconds) {
-    const signal = AbortSignal.timeout(seconds * 1000);
-    const ask = async () => throwIfBusy(await fetch(new URL(path, site), { method, cache: "no-store", signal }));
-    const response = await retrying(ask, { signal });
+  /**
+   * @param {string} method
+   * @param {string} path
+   * @param {number} seconds
+   * @param {boolean} patient whether to wait for a busy server, until Cancel
+   */
+  async request(method, path, seconds, patient = false) {
+    const signal = AbortSignal.any([AbortSignal.timeout(seconds * 1000), ...(patient ? [waiting.signal] : [])]);
+    const ask = () => fetch(new URL(path, site), { method, cache: "no-store", signal });
+    const response = await (patient ? retrying(() => ask().then(throwIfBusy), { signal }) : ask());
     const isPlainText = response.headers.get("Content-Type")?.startsWith("text/plain") ?? false;
     return { status: response.status, text: await response.text(), isPlainText };
   },

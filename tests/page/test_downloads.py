@@ -42,8 +42,9 @@ class Rig:
 
     def in_store(self, body):
         return self.app.in_worker(f"""(async () => {{
-          const store = await import(new URL("storage/models.js", location));
-          const {{download}} = await import(new URL("storage/download.js", location));
+          const module = name => import(new URL(`storage/${{name}}.js`, location));
+          const modules = await Promise.all(["models", "checks", "download"].map(module));
+          const [store, {{dropDamaged}}, {{download}}] = modules;
           {body}
         }})()""")
 
@@ -198,7 +199,7 @@ def test_harm_to_a_stored_model_is_noticed_and_only_that_file_is_fetched_again(r
     if harm == "rotted a week ago":
         rig.in_store("""const now = Date.now;
             Date.now = () => now() + 8 * 24 * 3600 * 1000;
-            for (let load = 0; load < 6; load++) await store.dropDamaged('small', false);
+            for (let load = 0; load < 6; load++) await dropDamaged('small', false);
             Date.now = now;""")
     rig.app.in_worker(
         "{ const f = fetch; self.asked = []; fetch = (url, o) => (asked.push(String(url)), f(url, o)) }; 0"
@@ -220,7 +221,7 @@ def test_a_stored_model_loads_unhashed_behind_a_login_page_and_deleting_it_frees
           return real[1].call(this);
         }; 0""")
     assert not rig.remote.command("list", ["Choices"], wishes={})[-1]["online"]
-    rig.in_store("await store.dropDamaged('small', false)")
+    rig.in_store("await dropDamaged('small', false)")
     assert not rig.app.in_worker("self.hashed")
     assert rig.remote.load("small")["type"] == "Loaded"
     rig.app.in_worker("[fetch, Blob.prototype.stream] = real; 0")

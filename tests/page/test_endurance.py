@@ -27,8 +27,7 @@ def growth(remote, work, warm_up, rounds):
     for number in range(rounds):
         work(number)
     after = remote.app.in_worker("faults.census()")
-    print(before, after)
-    assert all(before[key] for key in ("buffers", "js_proxies", "runtime_heap"))
+    assert all(before.values()), before
     return {key: after[key] - before[key] for key in after if after[key] - before[key] > SLACK.get(key, 0)}
 
 
@@ -44,12 +43,10 @@ def test_200_turns_leave_buffers_proxies_and_memory_flat(remote):
 def test_20_model_switches_leave_buffers_proxies_and_memory_flat(remote):
     def switch(number):
         assert remote.load(["tiny", "agent"][number % 2], context=512)["type"] == "Loaded"
-        if number == 1:
-            remote.answer("Hi", max_tokens=1)
 
     remote.load("tiny", context=512)
     remote.answer("Hi", max_tokens=1)
-    assert growth(remote, lambda number: switch(number + 2), 4, 20) == {}
+    assert growth(remote, switch, 2, 20) == {}
     remote.command("unload", ["Unloaded"])
     assert remote.app.in_worker("faults.gpuBytes()") == 0
 

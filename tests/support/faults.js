@@ -32,8 +32,8 @@
   };
   faults.strike = (kind) => void blows[kind]();
   faults.plan = (kind, steps) => {
- planned = { kind, steps };
-};
+    planned = { kind, steps };
+  };
 
   wrap(GPUBuffer.prototype, "mapAsync", async (run) => {
     if (planned && !planned.steps--) await blows[planned.kind]();
@@ -71,13 +71,14 @@
     if (key === "_module" && !pyodide) {
       pyodide = target;
       pyodide._module.enable_pyproxy_allocation_tracing();
+      faults.proxy = pyodide.runPython("[]"); // shows that they are counted
     }
     return run();
   });
 
   faults.gpuBytes = () => [...buffers.keys()].reduce((sum, { size }) => sum + size, 0);
   faults.census = () => ({
-    objects: pyodide.runPython("import gc, sys; gc.collect(); sys.getallocatedblocks()"),
+    objects: pyodide.runPython("import gc; gc.collect(); len(gc.get_objects())"),
     buffers: buffers.size,
     gpu_bytes: faults.gpuBytes(),
     py_proxies: pyodide._module.pyproxy_alloc_map.size,

@@ -1,6 +1,7 @@
 /** Downloads one file into a model's folder, resuming where an earlier try ended, and checks its hash. */
 
-import { CHECKED, checkedSizes, folderOf, hashOf, isFull, lockOf, markChecked, SPARE_BYTES } from "./models.js";
+import { hashOf } from "./checks.js";
+import { CHECKED, checkedSizes, folderOf, isFull, lockOf, markChecked, SPARE_BYTES } from "./models.js";
 import { causeOf, Passing, retrying, throwIfBusy } from "./retrying.js";
 
 const STALL_SECONDS = 60;

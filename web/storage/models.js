@@ -3,12 +3,9 @@
  * A file counts only once `<sha256>.ok` stands beside it, whose date is that of its last check.
  */
 
-import { createSHA256 } from "../vendor/hash-wasm.js";
-
 const RECORD = "record.json";
 const TRIAL = "trial";
 export const CHECKED = ".ok";
-const RECHECK_MS = 7 * 24 * 3600 * 1000;
 /** What a download leaves free, so that chats can still be saved. */
 export const SPARE_BYTES = 2 ** 24;
 
@@ -37,7 +34,7 @@ export async function folderOf(model) {
  * Reading must not bring a deleted model's folder back.
  * @param {string} model
  */
-async function filesOf(model) {
+export async function filesOf(model) {
   /** @type {Map<string, File>} */
   const files = new Map();
   for await (const folder of (await root()).values()) {
@@ -111,41 +108,10 @@ export async function hasRoom(model, bytes) {
 export const isFull = (error) => error instanceof DOMException && error.name === "QuotaExceededError";
 
 /**
- * @param {Blob} blob
- * @returns a hash that can take more bytes
- */
-export async function hashOf(blob) {
-  const [hash, reader] = [await createSHA256(), blob.stream().getReader()];
-  for (let part = await reader.read(); !part.done; part = await reader.read()) hash.update(part.value);
-  return hash;
-}
-
-/**
- * Hashing gigabytes would slow every load. So it takes the files that were written to after their check, and,
- * against damage that changes no date, the one whose check is oldest.
- * @param {string} model
- * @param {boolean} everything
- */
-export async function dropDamaged(model, everything) {
-  const files = await filesOf(model);
-  const checks = [...files].flatMap(([name, file]) => {
-    const checked = files.get(name + CHECKED)?.lastModified;
-    return checked === undefined ? [] : [{ name, file, checked }];
-  });
-  const oldest = Math.min(Date.now() - RECHECK_MS, ...checks.map(({ checked }) => checked));
-  const overdue = checks.find(({ checked }) => checked === oldest);
-  for (const { name, file } of checks.filter((c) => everything || c === overdue || c.file.lastModified > c.checked)) {
-    const hash = await hashOf(file).catch(() => null);
-    if (hash?.digest() === name) await markChecked(model, name).catch(() => {});
-    else await discard(model, [name + CHECKED, name]);
-  }
-}
-
-/**
  * @param {string} model
  * @param {string[]} names some may be gone already, or open in another tab
  */
-async function discard(model, names) {
+export async function discard(model, names) {
   const folder = await folderOf(model);
   for (const name of names) await folder.removeEntry(name).catch(() => {});
 }

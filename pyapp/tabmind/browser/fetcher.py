@@ -42,7 +42,8 @@ class Fetcher:
 
     async def _newest(self, record: Record, precision: Precision) -> Record:
         await self._site.prepare(record.offer, precision, self._control)
-        fresh = next((offer for offer in await self._site.offers() if offer.name == record.offer.name), record.offer)
+        offers = await self._site.offers(patient=True)
+        fresh = next((offer for offer in offers if offer.name == record.offer.name), record.offer)
         if fresh.version != record.offer.version:
             record = Record(fresh)
         record.manifests[precision] = await self._site.manifest(record.offer, precision)

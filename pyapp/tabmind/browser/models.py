@@ -106,7 +106,7 @@ class Models:
     async def list_choices(self, wishes: dict[str, dict[str, Any]], refresh: bool = True) -> list[Choice]:
         if refresh:
             try:
-                self._served = await self._site.offers()
+                self._served = await self._site.offers(patient=False)
             except TabmindError:
                 self._served = None
         device, choices = await self._device(), []
@@ -152,6 +152,10 @@ class Models:
                 self._host, self._site, self._shelf, device, record, wanted.wishes, wanted.setbacks, control
             )
             self._running = await loader.load()
+        except TabmindError as error:
+            if stop.is_set():  # Cancel breaks off a request to the site
+                raise Cancelled from error
+            raise
         finally:
             self._loading = None
         self._wanted, wanted.setbacks = wanted, loader.setbacks

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from contextlib import suppress
 from typing import Any
 from urllib.parse import quote
 
@@ -13,16 +14,16 @@ from tabmind.loading.offer import FORMAT, Offer
 from tabmind.manifest import Manifest, ModelFile, Precision, manifest_name
 
 _POLL_SECONDS = 0.25
-_LISTING_SECONDS = 5
-_REQUEST_SECONDS = 60
+_HASTY_SECONDS = 5
+_PATIENT_SECONDS = 60
 
 
 class Site:
     def __init__(self, host: JsObject) -> None:
         self._host = host
 
-    async def offers(self) -> list[Offer]:
-        listing = await self._json("GET", "models.json", _LISTING_SECONDS)
+    async def offers(self, *, patient: bool) -> list[Offer]:
+        listing = await self._json("GET", "models.json", patient=patient)
         if listing.get("format") != FORMAT:
             raise TabmindError("This page is older than its server. Reload it.")
         return [Offer.from_fields(fields) for fields in listing["models"]]
@@ -44,20 +45,23 @@ class Site:
         if not offer.has_server:
             return
         path = f"api/models/{offer.name}/{task}"
-        job = await self._json("POST", path)
-        while job["state"] == "running":
+        try:
+            job = await self._json("POST", path)
+            while job["state"] == "running" and not control.stop.is_set():
+                control.report(**job["progress"])
+                await asyncio.sleep(_POLL_SECONDS)
+                job = await self._json("GET", path)
+        finally:
             if control.stop.is_set():
-                await self._json("DELETE", path)
+                with suppress(TabmindError):
+                    await self._json("DELETE", path, patient=False)
                 raise Cancelled
-            control.report(**job["progress"])
-            await asyncio.sleep(_POLL_SECONDS)
-            job = await self._json("GET", path)
         if job["state"] != "done":
             raise TabmindError(job["error"])
 
-    async def _json(self, method: str, path: str, seconds: int = _REQUEST_SECONDS) -> dict[str, Any]:
+    async def _json(self, method: str, path: str, *, patient: bool = True) -> dict[str, Any]:
         try:
-            answer = await self._host.request(method, path, seconds)
+            answer = await self._host.request(method, path, _PATIENT_SECONDS if patient else _HASTY_SECONDS, patient)
         except JsError as error:
             raise TabmindError(
                 "The server does not answer. Start it or check your connection, then try again."
