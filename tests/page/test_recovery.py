@@ -32,7 +32,7 @@ def break_reply(app, fault):
     app.in_worker(f"faults.plan({fault!r}, 6)")
     app.send(QUESTION, max_tokens=200)
     if fault == "hang":
-        app.page.wait_for_function("() => tap.firstText")
+        app.in_worker("faults.hung")
         # The minute that the page waits for a Stop.
         app.page.evaluate("const later = setTimeout; setTimeout = (f, ms) => later(f, ms === 60000 ? 500 : ms); 0")
         app.page.get_by_role("button", name="Stop").click()

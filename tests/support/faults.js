@@ -21,6 +21,9 @@
     device.dispatchEvent(new GPUUncapturedErrorEvent("uncapturederror", { error }));
   }
 
+  const hung = Promise.withResolvers();
+  faults.hung = hung.promise;
+
   const blows = {
     "lost device": () => device.destroy(),
     "out of memory": runOutOfMemory,
@@ -28,7 +31,7 @@
     "uncaught error": () => reportError(new Error("Injected")),
     "silent death": () => close(),
     "fatal Python": () => new Promise(() => pyodide.runPython("import os; os.abort()")).catch(blows.hang),
-    hang: () => new Promise(() => {}),
+    hang: () => new Promise(() => hung.resolve()),
   };
   faults.strike = (kind) => void blows[kind]();
   faults.plan = (kind, steps) => {
