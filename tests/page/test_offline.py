@@ -33,10 +33,10 @@ def test_it_asks_first_stays_on_its_origin_and_chats_after_a_restart_with_no_ser
         expect(app.page.locator("#problem")).to_contain_text("Load a model first")
         expect(app.box).to_have_value("Too early")
         assert not any("/models/" in url for url in asked)
-        expect(app.page.locator("#first-visit")).to_be_visible()
+        expect(app.page.locator("#app-size")).to_be_visible()
         first = app.load().say(QUESTION)
         app.wait_until_offline_ready()
-        stated = int(re.search(r"(\d+) MB unpacked", app.text("first-visit"))[1]) * 1e6
+        stated = int(re.search(r"(\d+) MB unpacked", app.text("app-size"))[1]) * 1e6
         assert app._in_module("storage/app.js", "module.bytesUsed()") == pytest.approx(stated, rel=0.2)
         assert any("onnx_data" in url for url in asked)
         assert all(url.startswith(server.url) for url in asked)

@@ -154,7 +154,7 @@ export function startPicker() {
     const focused = byId("choice-list").contains(document.activeElement);
     byId("choice-list").replaceChildren(...choices.map(option));
     if (focused) focusChoice();
-    byId("first-visit").hidden = choices.some((choice) => choice.stored_bytes);
+    byId("app-size").hidden = choices.some((choice) => choice.stored_bytes);
     drawDetails();
   });
   on("ChoreFailed", ({ error }) => showProblem(error));
