@@ -46,9 +46,6 @@ export class ReplyView {
 
   /** The message is about to grow from what it holds. */
   begin() {
-    const { element } = this.#body;
-    this.#body = new MarkdownView(make("div"));
-    element.replaceWith(this.#body.element);
     this.#thought.textContent = this.message.reasoning;
     this.#article.ariaBusy = "true";
     this.#isGrowing = true;

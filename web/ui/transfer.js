@@ -2,7 +2,7 @@
 
 import { addAll, listConversations, readMessages, readTree } from "../storage/conversations.js";
 import { portable } from "../storage/settings.js";
-import { everyConversation, unsaved } from "./conversation.js";
+import { everyConversation, shown, unsaved } from "./conversation.js";
 import { byId, find, offerDownload, showProblem } from "./dom.js";
 import { leaveSidebar } from "./drawer.js";
 import { showMenu } from "./menu.js";
@@ -32,7 +32,7 @@ export const chatStore = {
  * @param {() => Promise<string>} work gives its report
  */
 async function attempt(activity, work) {
-  showProblem("");
+  showProblem(shown.thread.problem);
   showToast(activity);
   try {
     showToast(await work());
