@@ -7,13 +7,11 @@ import tracemalloc
 
 import pypdf
 import pytest
-from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from support.documents import docx, drawing, paragraph, pdf
 from support.reference import run
-from tabmind.documents import aes
 from tabmind.documents.document import MAX_BYTES, MAX_CHARACTERS, MAX_PAGES, Document, Unreadable
 from tabmind.documents.reading import read_document
 from tabmind.documents.splitting import PASSAGE_BYTES, split
@@ -45,8 +43,9 @@ def test_code_that_mentions_a_pdfs_header_is_text():
 
 
 @pytest.mark.parametrize("algorithm", ["RC4-128", "AES-128", "AES-256"])
-def test_an_encrypted_pdf_that_needs_no_password_is_read(algorithm):
-    assert read(pdf("one", password="", algorithm=algorithm)).pages == ["one"]
+def test_an_encrypted_pdf_is_named_as_such_even_if_it_needs_no_password(algorithm):
+    with pytest.raises(Unreadable, match="is encrypted"):
+        read(pdf("one", password="", algorithm=algorithm))
 
 
 def test_what_was_typed_into_a_form_is_read():
@@ -55,14 +54,6 @@ def test_what_was_typed_into_a_form_is_read():
     writer.add_annotation(0, {"/Subtype": name("/Widget"), "/T": text("Surname"), "/V": text("Example")})
     writer.write(buffer := io.BytesIO())
     assert read(buffer.getvalue()).pages == ["Application\nSurname: Example"]
-
-
-@given(st.sampled_from([16, 32]), st.integers(0, 5), st.randoms())
-@settings(max_examples=20)
-def test_aes_agrees_with_openssl(key_bytes, blocks, chance):
-    key, iv, plain = chance.randbytes(key_bytes), chance.randbytes(16), chance.randbytes(16 * blocks)
-    secret = Cipher(algorithms.AES(key), modes.CBC(iv)).encryptor().update(plain)
-    assert (aes.cbc_encrypt(key, iv, plain), aes.cbc_decrypt(key, iv, secret)) == (secret, plain)
 
 
 def test_a_docx_gives_its_tables_and_notes_but_not_deleted_text():

@@ -72,12 +72,13 @@ def test_each_unreadable_file_is_named_with_its_cause_and_python_survives(app):
         {
             "scan.pdf": pdf(""),
             "locked.pdf": pdf("a", password="x", algorithm="AES-128"),
+            "open.pdf": pdf("a", password=""),
             "deep.pdf": deep,
             "fine.pdf": pdf("a"),
         },
     )
     expect(chips(app)).to_have_text([re.compile(r"^fine\.pdf1 page")])
-    causes = r"scan.pdf has no text.*\nlocked.pdf is encrypted.*\ndeep.pdf is "
+    causes = r"scan.pdf has no text.*\nlocked.pdf is encrypted.*\nopen.pdf is encrypted.*\ndeep.pdf is "
     expect(app.page.locator("#attachments").get_by_role("alert")).to_have_text(re.compile(causes))
     app.page.get_by_role("button", name="Remove fine.pdf").click()
 
@@ -125,7 +126,7 @@ def test_after_a_restart_with_no_server_pdf_and_docx_open_and_search_does_what_i
     server.stop()
     with launch() as context:
         app = App(context, server.url)
-        pick(app, {"r.pdf": REPORT, "aes.pdf": pdf("Open to all", password=""), "d.docx": docx(paragraph("Word"))})
+        pick(app, {"r.pdf": REPORT, "short.pdf": pdf("Open to all"), "d.docx": docx(paragraph("Word"))})
         expect(chips(app)).to_contain_text(["40 pages", "1 page", " B"], timeout=180_000)
         expect(app.page.locator("#indexing")).to_contain_text("Indexing r.pdf")
         expect(app.page.locator("#indexing")).to_be_hidden()

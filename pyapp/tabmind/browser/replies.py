@@ -83,9 +83,10 @@ class Replies:
 
     async def prepare(self, stop: asyncio.Event, **fields: Any) -> None:
         """Read what the next prompt will start with, while the user types. The reply will tell of any failure."""
-        if not (running := self._models.loaded):
+        request, running = Request(**fields), self._models.loaded
+        if not running or (request.messages and request.messages[-1]["role"] == "user"):  # its files would be searched
             return
-        request, chat = Request(**fields), running.chat
+        chat = running.chat
         with suppress(Cancelled, TabmindError, JsError):
             tools, _ = await self._gather(running, request, stop)
             options = replace(request.reply_options(), tools=[tool.definition for tool in tools])

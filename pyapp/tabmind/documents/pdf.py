@@ -10,11 +10,9 @@ from contextlib import contextmanager
 from typing import Any
 
 import pypdf
-from pypdf._crypt_providers import crypt_provider
-from pypdf.errors import FileNotDecryptedError, LimitReachedError
+from pypdf.errors import DependencyError, LimitReachedError
 from pypdf.generic import StreamObject
 
-from tabmind.documents import aes
 from tabmind.documents.document import MAX_PAGES, Document, Report, Unreadable, check_length
 
 MAX_STREAM_BYTES = 5 * 10**6
@@ -28,13 +26,12 @@ _LIMITS = pypdf.Configuration(jbig2dec_binary=None, page_tree_maximum_entries=4 
     **{f"{name}_maximum_output_length": MAX_STREAM_BYTES for name in _UNPACKERS}
 )
 _TOO_COMPLEX = f"is too large or complex: the limits are {MAX_PAGES:,} pages, and 5 MB of drawing a page."
+_ENCRYPTED = "is encrypted. Open it in a viewer, print it to a new PDF, and attach that."
 _TIDY = dict.fromkeys(set(range(32)) - {9, 10}, " ") | {
     ligature: unicodedata.normalize("NFKC", chr(ligature)) for ligature in range(0xFB00, 0xFB07)
 }
 
 logging.getLogger("pypdf").setLevel(logging.CRITICAL)
-if crypt_provider[0] == "local_crypt_fallback":
-    aes.lend_to_pypdf()
 
 
 class _OutOfTime(BaseException):
@@ -97,11 +94,13 @@ def _explained() -> Iterator[None]:
 @_explained()
 def _open(content: bytes) -> _Reader:
     try:
-        reader = _Reader(io.BytesIO(content))  # which tries the empty password
-        reader.deadline = time.monotonic() + GRACE_SECONDS
-        count = len(reader.pages)
-    except (FileNotDecryptedError, NotImplementedError) as error:  # the second: by a certificate
-        raise Unreadable("is encrypted. Save a copy without its password, and attach that.") from error
+        reader = _Reader(io.BytesIO(content))
+    except (DependencyError, NotImplementedError) as error:  # pypdf's ciphers have no WebAssembly build
+        raise Unreadable(_ENCRYPTED) from error
+    if reader.is_encrypted:
+        raise Unreadable(_ENCRYPTED)
+    reader.deadline = time.monotonic() + GRACE_SECONDS
+    count = len(reader.pages)
     if count > MAX_PAGES:
         raise Unreadable(f"is too large: it has {count:,} pages, and the limit is {MAX_PAGES:,}.")
     return reader
