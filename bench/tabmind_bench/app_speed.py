@@ -11,7 +11,7 @@ from typing import Any
 from tabmind.conversations.records import Tree, new_message
 from tabmind_bench.driver import Driver, open_app
 from tabmind_bench.hosting import PAGES
-from tabmind_bench.results import _spread
+from tabmind_bench.results import spread_of
 from tabmind_export.progress import Progress, Report
 from tabmind_server.models.store import StoredModel
 
@@ -38,7 +38,7 @@ def measure(model: StoredModel, rounds: int, report: Report) -> dict[str, Any]:
             report(Progress(f"Timing the page, round {number + 1} of {rounds}"))
             for name, milliseconds in _round(driver, rng).items():
                 samples[name].append(milliseconds)
-    return {name: _spread(values) for name, values in samples.items()}
+    return {name: spread_of(values) for name, values in samples.items()}
 
 
 def _round(driver: Driver, rng: random.Random) -> dict[str, float]:

@@ -15,12 +15,12 @@ def summarise(measured: Mapping[str, Samples]) -> dict[str, Any]:
     return {
         "ratios": {name: round(median(peer) / median(ours), 2) for name, (ours, peer) in measured.items()},
         "milliseconds": {
-            name: {"tabmind": _spread(ours), "peer": _spread(peer)} for name, (ours, peer) in measured.items()
+            name: {"tabmind": spread_of(ours), "peer": spread_of(peer)} for name, (ours, peer) in measured.items()
         },
     }
 
 
-def _spread(samples: list[float]) -> dict[str, Any]:
+def spread_of(samples: list[float]) -> dict[str, Any]:
     figures = {"median": median(samples), "min": min(samples), "max": max(samples)}
     return {name: round(value, 2) for name, value in figures.items()} | {"samples": [round(s, 2) for s in samples]}
 
