@@ -57,6 +57,17 @@ def test_a_long_light_tail_widens_the_nucleus():
     assert_matches_reference(logits, settings, 3000)
 
 
+@pytest.mark.parametrize("top_p", [1, 0.9])
+def test_tokens_too_light_to_be_weighed_are_drawn_as_often_as_they_should_be(top_p):
+    logits = np.log(np.array([1, *[0.9 / 2001] * 500, *[0.3 / 2001] * 1500], np.float32))
+    settings, generator, edges = Sampling(top_p=top_p), random.Random(0), [0, 1, 501, 1200, 2001]
+    expected = plain_distribution(logits, settings)
+    drawn = [draw(logits, settings, generator) for _ in range(6000)]
+    chances, _ = np.histogram(list(expected), edges, weights=list(expected.values()))
+    assert set(drawn) <= expected.keys()
+    assert np.histogram(drawn, edges)[0] / 6000 == pytest.approx(chances, abs=0.015)
+
+
 @given(
     st.lists(st.integers(-6, 6), min_size=1, max_size=24),
     st.sampled_from([0.3, 1, 3]),

@@ -56,8 +56,11 @@ def draw(logits: Logits, settings: Sampling, generator: random.Random) -> int:
 
     # Tokens lighter than (1 - top_p) / V weigh less than 1 - top_p together, so none of them is in the nucleus.
     lightest = max((1 - top_p) / len(logits), settings.min_p)
-    ids = np.flatnonzero(logits >= peak + temperature * math.log(lightest or 1e-30))
     has_top_k = 0 < settings.top_k < len(logits)
+    # Those lighter than 1 / V are not weighed one by one. They get a lot of 1, of which each takes its share or none.
+    floor = lightest if has_top_k else max(lightest, 1 / len(logits))
+    cutoff, tail = peak + temperature * math.log(floor or 1e-30), float(floor > lightest)
+    ids = np.flatnonzero(logits >= cutoff)
     if has_top_k:
         ids = _highest(logits, ids, settings.top_k)
     values = logits[ids]
@@ -66,20 +69,37 @@ def draw(logits: Logits, settings: Sampling, generator: random.Random) -> int:
     total, total_is_exact = float(running[-1]), False
 
     while True:
-        pick = min(int(running.searchsorted(generator.random() * running[-1], "right")), len(ids) - 1)
+        point = generator.random() * (running[-1] + tail)
+        if tail and point >= running[-1]:
+            token = generator.randrange(len(logits))
+            needed = max(generator.random() * floor, lightest)
+            drawn = logits[token] < cutoff and weigh(logits[token : token + 1])[0] > needed
+            if drawn and (top_p == 1 or _mass_above(logits, every := weigh(logits), token) < top_p * every.sum()):
+                return token
+            continue
+        pick = min(int(running.searchsorted(point, "right")), len(ids) - 1)
         if top_p == 1:
             return int(ids[pick])
-        above = values > values[pick]
-        above[:pick] |= values[:pick] == values[pick]
-        mass_above = float(weights[above].sum(dtype=np.float64))
+        mass_above = _mass_above(values, weights, pick)
         if mass_above >= top_p * total and not total_is_exact:
             # The tokens left out can only widen the nucleus, so they are weighed only for a draw near its edge.
             rivals = np.partition(logits, -settings.top_k)[-settings.top_k :] if has_top_k else logits
             total, total_is_exact = float(weigh(rivals).sum(dtype=np.float64)), True
         if mass_above < top_p * total:
             return int(ids[pick])
+        above, tail = _above(values, pick), 0
         ids, values, weights = ids[above], values[above], weights[above]
         running = weights.cumsum(dtype=np.float64)
+
+
+def _above(values: Logits, place: int) -> NDArray[np.bool_]:
+    above: NDArray[np.bool_] = values > values[place]
+    above[:place] |= values[:place] == values[place]
+    return above
+
+
+def _mass_above(values: Logits, weights: Logits, place: int) -> float:
+    return float(weights[_above(values, place)].sum(dtype=np.float64))
 
 
 def _highest(logits: Logits, ids: NDArray[np.intp], count: int) -> NDArray[np.intp]:
