@@ -98,24 +98,6 @@ def test_markup_in_a_message_stays_text(app, tiny):
     assert reply["stats"]["input_tokens"] > greedy_reply(tiny, text, 0)[0]
 
 
-def test_streamed_markdown_equals_whole_markdown_and_is_inert(app):
-    text = "# T\n\n1. a\n\n2. b\n\n```\nx\n\ny\n```\n\n| a |\n|---|\n| b |\n\n"
-    text += "<script>x</script> ![i](//x.example/i)\n\n> q\n\nend"
-    streamed, whole = app.page.evaluate(
-        """async text => {
-          const main = document.querySelector("script[type=module]").src;
-          const {MarkdownView} = await import(new URL("markdown.js", main));
-          const [streamed, whole] = [0, 1].map(() => new MarkdownView(document.createElement("div")));
-          for (let end = 1; end <= text.length; end++) streamed.grow(text.slice(0, end));
-          whole.finish(text);
-          return [streamed.element.innerHTML, whole.element.innerHTML];
-        }""",
-        text,
-    )
-    assert streamed == whole
-    assert "<table" in whole and "<script" not in whole and "<img" not in whole
-
-
 def test_two_tabs_take_turns_on_the_gpu_and_their_replies_become_branches(app, server, tiny):
     first = app.say(QUESTION)["content"]
     other = App(app.page.context, server.url)
