@@ -44,14 +44,14 @@ def on_gpu(model: StoredModel, rounds: int, skipped: Collection[str], seed: int,
         facts["decode_step"]["peer"] = facts["decode_step"].pop("transformers")
         if "copy_decode" not in skipped:
             race.copy_decode()
-        if "long_context" not in skipped:
-            race.at_context(LONG_CONTEXT, 1)
         if "followup" not in skipped:
-            race.at_context(USUAL_CONTEXT, rounds)
+            race.at_usual_context()
             race.resume()
         race.warm_load()
         if "tool_task" not in skipped:
             tool_task(race, max(rounds // 3, 1))
+        if "long_context" not in skipped:
+            race.at_long_context()
         race.host_time("host_time", (0, USUAL_CONTEXT, LONG_CONTEXT))
         facts["history_to_ids_ms"] = python_costs.history_ms(ours, texts)
     if "deep_shape" not in skipped:
@@ -77,7 +77,7 @@ def on_cpu(model: StoredModel, rounds: int, seed: int, report: Report) -> dict[s
         race = Race(contenders, Texts(model, seed), rounds, report, decode_tokens=64)
         race.warm_up()
         race.decode("cpu_decode")
-        race.at_context(USUAL_CONTEXT, rounds)
+        race.at_usual_context()
         race.resume()
         race.warm_load()
     del race.milliseconds["followup_peer_cached"]  # wllama always has its cache

@@ -45,7 +45,7 @@ class Race:
             contender.say(self.texts.story(), 4)
 
     def decode(self, measure: str = "decode") -> None:
-        for story, contender in self.turns("Timing decode", self._stories(2 * self.rounds)):
+        for story, contender in self.turns("Timing decode", self._stories(2 + 2 * self.rounds)):
             contender.new_chat()
             self._note_later(measure, contender, contender.say(story, self.decode_tokens))
 
@@ -59,33 +59,45 @@ class Race:
                 raise TabmindError(f"{contender.name} did not give the scripted file, so its time would mean nothing.")
             self._note_later("copy_decode", contender, timing)
 
-    def at_context(self, tokens: int, readings: int) -> None:
+    def at_usual_context(self) -> None:
         """Read that many new tokens, then go on from the last of these chats."""
-        suffix = "" if tokens == USUAL_CONTEXT else f"_{tokens}"
-        for text, contender in self.turns(
-            f"Reading {tokens:,} tokens", [self._reading(tokens) for _ in range(readings)]
-        ):
+        readings = [self._reading(USUAL_CONTEXT) for _ in range(self.rounds)]
+        for text, contender in self.turns(f"Reading {USUAL_CONTEXT:,} tokens", readings):
             contender.new_chat()
-            self.note(f"prefill{suffix}", contender, contender.say(text, 2).first_token_ms)
-        for story, contender in self.turns(f"Going on after {tokens:,} tokens", self._stories(self.rounds)):
-            is_handed_cache = isinstance(contender, Transformers)
-            if isinstance(contender, Transformers) and not suffix:
+            self.note("prefill", contender, contender.say(text, 2).first_token_ms)
+        for story, contender in self.turns("Following up with no cache", self._stories(self.rounds)):
+            if isinstance(contender, Transformers):
                 self.note("followup", contender, contender.first_token_ms_without_cache(story))
+        for story, contender in self.turns("Following up", self._stories(2 + self.rounds)):
             timing = contender.say(story, self.decode_tokens)
-            self.note(f"followup_peer_cached{suffix}", contender, timing.first_token_ms)
-            if not is_handed_cache and not suffix:
+            self.note("followup_peer_cached", contender, timing.first_token_ms)
+            if not isinstance(contender, Transformers):
                 self.note("followup", contender, timing.first_token_ms)
-            self._note_later(f"decode_{tokens}", contender, timing)
+            self._note_later(f"decode_{USUAL_CONTEXT}", contender, timing)
+
+    def at_long_context(self) -> None:
+        """The history is read with no dispatches, which spoils it. So the replies are scripted, as fresh prose."""
+        for text, contender in self.turns(f"Reading {LONG_CONTEXT:,} tokens", [self._reading(LONG_CONTEXT)]):
+            contender.new_chat()
+            contender.probe("probe.skipDispatches = true")
+            contender.say(text, 1)
+            contender.probe("probe.skipDispatches = false")
+        replies = [self.texts.passage(self.decode_tokens) for _ in range(1 + self.rounds)]
+        for reply, contender in self.turns(f"Following up after {LONG_CONTEXT:,} tokens", replies):
+            script = self.texts.reply_ids(reply)
+            timing = contender.say("Go on.", len(script), script=script)
+            self.note(f"followup_peer_cached_{LONG_CONTEXT}", contender, timing.first_token_ms)
+            self._note_later(f"decode_{LONG_CONTEXT}", contender, timing)
 
     def resume(self) -> None:
-        """Run it in the chats that `at_context` left."""
+        """Run it in the chats that `at_usual_context` left."""
         for story, contender in self.turns("Going on after a reload", self._stories(self.rounds)):
             contender.reload()
             contender.wait_for_model()
             self.note("resume", contender, contender.say(story, 2).first_token_ms)
 
     def warm_load(self) -> None:
-        for story, contender in self.turns("Timing warm loads", self._stories(self.rounds)):
+        for story, contender in self.turns("Timing warm loads", self._stories(2 + self.rounds)):
             contender.new_chat()
             contender.reload()
             self.note("warm_load", contender, contender.say(story, 1).since_navigation_ms)
