@@ -4,6 +4,7 @@ from pathlib import Path
 
 import platformdirs
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 
 # Tools and browser packages are kept between runs, apart from the user's own home. Each test's models are its own.
@@ -11,6 +12,11 @@ TOOLS = platformdirs.user_cache_path("tabmind-tests")
 os.environ["TABMIND_HOME"] = str(TOOLS)
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(items):
+    """The page's tests take longest, so they start first and the short ones fill the gaps."""
+    items.sort(key=lambda item: item.path.parent.name != "page")
 
 
 @pytest.fixture(scope="session")
@@ -40,28 +46,34 @@ def tiny_source(tmp_path_factory):
     return write_tiny_source(tmp_path_factory.mktemp("source") / "tiny-source")
 
 
-@pytest.fixture(scope="session")
-def tiny(tiny_source, tmp_path_factory):
-    """A tiny random model, exported by the real command."""
+def exported_once(tmp_path_factory, name, write_source):
+    """By the real command, and by only one of the processes that run the tests."""
     from support.servers import tabmind
 
-    out = tmp_path_factory.mktemp("exported") / "tiny"
-    done = tabmind("export", tiny_source, "--out", out, "--fast")
-    assert done.returncode == 0, done.stderr
-    assert "mean KL" in done.stdout
+    base = tmp_path_factory.getbasetemp()
+    out = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / name
+    with FileLock(f"{out}.lock"):
+        if not out.exists():
+            done = tabmind("export", write_source(), "--out", out, "--fast")
+            assert done.returncode == 0, done.stderr
+            assert "mean KL" in done.stdout
     return out
+
+
+@pytest.fixture(scope="session")
+def tiny(tiny_source, tmp_path_factory):
+    """A tiny random model."""
+    return exported_once(tmp_path_factory, "tiny", lambda: tiny_source)
 
 
 @pytest.fixture(scope="session")
 def agent_model(tmp_path_factory):
     """A tiny trained model that thinks and calls tools."""
     from support.agent_model import write_agent_source
-    from support.servers import tabmind
 
-    folder = tmp_path_factory.mktemp("agent")
-    done = tabmind("export", write_agent_source(folder / "source"), "--out", folder / "agent", "--fast")
-    assert done.returncode == 0, done.stderr
-    return folder / "agent"
+    return exported_once(
+        tmp_path_factory, "agent", lambda: write_agent_source(tmp_path_factory.mktemp("agent") / "source")
+    )
 
 
 @pytest.fixture

@@ -34,7 +34,7 @@ class Texts:
     def file_and_edit(self, tokens: int) -> tuple[str, str]:
         """Source code, and the same with one line changed and one added."""
         source = inspect.getsource(import_module(self._random.choice(_MODULES)))
-        lines = self._cut(source[source.index("\ndef ") :].encode("ascii", "ignore").decode(), "\n", tokens).split("\n")
+        lines = self._cut(source[source.index("def ") :].encode("ascii", "ignore").decode(), "\n", tokens).split("\n")
         edited = list(lines)
         edited[len(lines) // 3] += "  # checked twice"
         edited.insert(2 * len(lines) // 3, "    log.debug('halfway')")

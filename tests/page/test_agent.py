@@ -132,6 +132,7 @@ def test_the_users_own_tools_run_and_an_mcp_call_waits_for_approval(app):
     app.change_settings(toolSource="", servers=[])
 
 
+@pytest.mark.thorough
 def test_eval_scores_a_model_through_the_page(agent_model, executable, home):
     task = '[%s]\nprompt = "Read my color file."\nfiles."colour.txt" = "%s"\nanswer = "green"\n'
     (home / "tasks.toml").write_text(task % ("right", "green") + task % ("wrong", "red"), encoding="utf-8")

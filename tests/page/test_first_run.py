@@ -2,6 +2,8 @@
 
 import sys
 
+import pytest
+
 from support.app import App
 from support.reference import greedy_reply
 from support.servers import ROOT, Server
@@ -9,6 +11,7 @@ from support.servers import ROOT, Server
 QUESTION = "What is the capital of France?"
 
 
+@pytest.mark.thorough
 def test_the_readme_command_ends_in_a_real_chat_with_native_tokens(context, home):
     model = "HuggingFaceTB/SmolLM2-135M-Instruct"
     with Server("--model", model, home=home, command=[sys.executable, ROOT / "run.py"]) as server:

@@ -95,7 +95,7 @@ def test_models_load_switch_eject_and_delete_and_a_refusal_offers_the_others(con
         expect(app.page.get_by_role("radio", name=re.compile("unadoptable .*on this device"))).to_be_visible()
 
 
-@pytest.mark.parametrize("stage", ["export", "download"])
+@pytest.mark.parametrize("stage", [pytest.param("export", marks=pytest.mark.thorough), "download"])
 def test_loading_shows_progress_and_can_be_cancelled(context, hub, home, tiny, tiny_source, stage):
     shutil.copytree(tiny, hub.folder / "maker/small")
     hub.faults.append("pause")
@@ -109,6 +109,7 @@ def test_loading_shows_progress_and_can_be_cancelled(context, hub, home, tiny, t
         assert app.text("load-problem") == ""
 
 
+@pytest.mark.thorough
 def test_the_downloaded_config_overrules_the_catalogues_shape(context, home, tiny):
     shape = asdict(load_config().models["Qwen3-0.6B"].facts.shape)
     facts = ", ".join(f"{key} = {json.dumps(value)}" for key, value in shape.items())

@@ -68,6 +68,7 @@ def test_a_static_site_works_from_a_sub_path_over_https_with_weights_elsewhere(p
         assert app.say("Again?")["content"]
 
 
+@pytest.mark.thorough
 def test_weights_straight_from_the_hub_are_pinned_and_hash_checked(context, hub, tiny, home):
     shutil.copytree(tiny, hub.folder / "maker/small")
     built = tabmind("build", "--out", home / "site", "--model", "maker/small", "--weights-from-hub", env=hub.env)

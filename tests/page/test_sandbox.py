@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from support.app import HOLD_SERVICE_WORKER
 from support.sandbox import Result, Sandbox
 
 FILES = {"data/numbers.csv": "1\n2\n", "same.txt": "same", "old.txt": "old"}
@@ -24,6 +25,7 @@ def _helper(): ...
 @pytest.fixture(scope="module")
 def sandbox(browser, server):
     with browser.new_context() as context:
+        context.add_init_script(HOLD_SERVICE_WORKER)
         page = context.new_page()
         page.goto(server.url)
         yield Sandbox(page)

@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from support.app import HOLD_SERVICE_WORKER
 from support.distribution import stand_in
 from support.firefox import PROGRAM, firefox
 from support.sandbox import Result, Sandbox, witness
@@ -49,6 +50,7 @@ def assert_sealed(sandbox):
 @pytest.fixture(scope="module")
 def sandbox(browser, server):
     with browser.new_context() as context:
+        context.add_init_script(HOLD_SERVICE_WORKER)
         yield visit(context, server.url)
 
 
@@ -167,6 +169,7 @@ def test_packages_come_through_the_server_and_all_works_after_a_restart_with_no_
         assert_sealed(sandbox)
 
 
+@pytest.mark.thorough
 def test_a_static_site_is_sealed_and_its_packages_are_hash_checked(context, site):
     [wheel] = site.rglob("pandas-*.whl")
     whole = wheel.read_bytes()

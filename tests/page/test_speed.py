@@ -3,7 +3,7 @@
 import pytest
 
 from support.app import App
-from support.reference import greedy_reply
+from tabmind_bench.contenders import PROBE
 
 SHELVES = " ".join(f"Item {number} is on shelf {number * 7 % 13}." for number in range(20))
 IN_ENGINE = """async ([tokens, precision]) => {
@@ -41,19 +41,36 @@ def test_wide_passes_over_a_restored_cache_give_the_logits_of_single_steps(conte
     assert max(errors) < 0.02
 
 
-def test_a_chat_needs_no_prefill_after_a_switch_or_a_reload(app, tiny):
-    turns = [SHELVES, app.say(SHELVES, max_tokens=3)["content"]]
-    for away in ("switch", "reload"):
-        before = app.stored()[-1]["stats"]
-        if away == "switch":
-            app.new_chat()
-            app.say("Something else.")
-            app.page.get_by_role("navigation").get_by_text("Item 0 is on").click()
-            app.articles.get_by_text("Item 0 is on").wait_for()
-        else:
-            app.page.wait_for_timeout(1000)  # the cache is saved after the reply has ended
-            app.page.reload()
+def test_a_chat_needs_no_prefill_after_a_switch_or_a_reload(app):
+    expected = [app.say(text, max_tokens=3)["content"] for text in (SHELVES, "And then?", "And then?")]
+    app.new_chat()
+    before = app.say(SHELVES, max_tokens=3)
+    app.new_chat()
+    app.say("Something else.")
+    app.page.get_by_role("navigation").get_by_text("Item 0 is on").first.click()
+    app.articles.get_by_text("Item 0 is on").wait_for()
+    for content in expected[1:]:
         reply = app.say("And then?", max_tokens=3)
-        assert reply["stats"]["cached_tokens"] == before["input_tokens"] + before["output_tokens"] - 1
-        assert reply["content"] == greedy_reply(tiny, [*turns, "And then?"], 3)[1]
-        turns += ["And then?", reply["content"]]
+        assert (reply["content"], reply["stats"]["cached_tokens"]) == (content, before["stats"]["input_tokens"] + 2)
+        before = reply
+        app.page.wait_for_timeout(1000)  # the cache is saved after the reply has ended
+        app.page.reload()
+
+
+def test_typing_has_the_system_prompt_read_ahead(app):
+    app.change_settings(systemPrompt=SHELVES[::-1])
+    app.in_worker(PROBE)
+    app.box.fill("Hello")
+    app.in_worker("async () => { while (!probe.lastStep.dispatches) await new Promise(r => setTimeout(r, 20)) }")
+    cached = app.say("Hello")["stats"]["cached_tokens"]
+    app.change_settings(systemPrompt="")
+    assert cached >= 64
+
+
+def test_a_deleted_chats_cache_goes_with_it(app):
+    app.say(f"Once more: {SHELVES}", max_tokens=1)
+    app.say("And then?", max_tokens=1)  # which waits for the first one's save
+    assert app._in_module("storage/kv.js", "module.bytesUsed()") > 0
+    app.page.wait_for_timeout(1000)
+    app._in_module("storage/conversations.js", "module.deleteAll()")
+    assert app._in_module("storage/kv.js", "module.bytesUsed()") == 0

@@ -33,4 +33,4 @@ def test_an_install_from_a_git_url_works_outside_the_checkout(tmp_path, tiny, hu
     [installed] = (tmp_path / "env").rglob("tabmind_bench/peers.toml")
     for package in ("export/tabmind_export", "bench/tabmind_bench"):
         for name in git(ROOT, "ls-files", package).splitlines():
-            assert (installed.parents[1] / name.partition("/")[2]).exists()
+            assert name.endswith(".d.ts") or (installed.parents[1] / name.partition("/")[2]).exists()

@@ -6,11 +6,20 @@ from tabmind_bench.driver import Driver
 
 expect.set_options(timeout=60_000)
 
+# Storing the app for offline use takes seconds, so it waits until a test asks for it.
+HOLD_SERVICE_WORKER = """if (window === top && navigator.serviceWorker && !navigator.serviceWorker.controller) {
+  const workers = navigator.serviceWorker, register = workers.register.bind(workers);
+  const {promise, resolve} = Promise.withResolvers();
+  globalThis.releaseServiceWorker = resolve;
+  workers.register = (...values) => promise.then(() => register(...values));
+}"""
+
 
 class App(Driver):
     def __init__(self, context, url):
         page, self.errors = context.new_page(), []
         page.on("pageerror", lambda error: self.errors.append(error))
+        page.add_init_script(HOLD_SERVICE_WORKER)
         super().__init__(page, url)
         page.set_default_timeout(60_000)
 
@@ -54,4 +63,5 @@ class App(Driver):
         return download.value.path()
 
     def wait_until_offline_ready(self):
+        self.page.evaluate("globalThis.releaseServiceWorker?.()")
         self.page.wait_for_function("() => navigator.serviceWorker.controller", polling=100)

@@ -12,12 +12,15 @@ import subprocess
 from pathlib import Path
 
 import platformdirs
+from filelock import FileLock
 
 CHROMIUM = Path("/usr/lib/chromium")
 SWIFTSHADER = "libvk_swiftshader.so"
 DRIVER_SOURCE = Path(__file__).with_suffix(".c")
+ONE_AT_A_TIME = FileLock(platformdirs.user_cache_path("tabmind-software-gpu") / "lock")
 
 
+@ONE_AT_A_TIME
 def install_debian(package, program):
     if not shutil.which(program) and shutil.which("apt-get"):
         sudo = [] if os.geteuid() == 0 else ["sudo"]
@@ -26,6 +29,7 @@ def install_debian(package, program):
     return shutil.which(program)
 
 
+@ONE_AT_A_TIME
 def launcher():
     conda = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
     if not (conda and install_debian("gcc", "gcc") and install_debian("chromium", "chromium") and CHROMIUM.exists()):
