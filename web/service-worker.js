@@ -79,8 +79,8 @@ async function page(url, { redirect }) {
 /** @param {Request} request */
 async function asset(request) {
   const response = (await caches.match(request, { ignoreVary: true })) ?? (await fetch(request));
-  // A copy of a response would lose the browser's cache of compiled WebAssembly.
-  return request.url.endsWith(".wasm") ? response : isolated(response);
+  // A copy of a response is slower, and would lose the browser's cache of compiled code.
+  return request.destination === "worker" ? isolated(response) : response;
 }
 
 /**

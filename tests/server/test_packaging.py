@@ -28,7 +28,7 @@ def test_an_install_from_a_git_url_works_outside_the_checkout(tmp_path, tiny, hu
         "--model", "maker/small", home=home, env=hub.env, command=[python.with_name("tabmind"), "serve"]
     ) as server:
         worker = server.http.get("service-worker.js").text
-        assert all(name in worker for name in ("ui/main.js", "ui/base.css", "engine/engine.js", "python/tabmind.zip"))
+        assert all(name in worker for name in ("ui/main.js", "ui/styles.css", "engine/engine.js", "python/tabmind.zip"))
         assert server.finish("small", "cpu") == server.finish("small", "known-answers") == {"state": "done"}
     [installed] = (tmp_path / "env").rglob("tabmind_bench/peers.toml")
     for package in ("export/tabmind_export", "bench/tabmind_bench"):

@@ -24,7 +24,7 @@ class App(Driver):
         page.set_default_timeout(60_000)
 
     def in_worker(self, script):
-        return self.page.workers[0].evaluate(script)
+        return (self.page.workers[0] if self.page.workers else self.page.wait_for_event("worker")).evaluate(script)
 
     def choose(self, model=None):
         super().choose(model)

@@ -1,6 +1,6 @@
 /** Full-text search of every branch of every conversation, over a copy of their text in memory. */
 
-import { listConversations, readMessage, readTree } from "./conversations.js";
+import { listConversations, onChange, readMessage, readTree } from "./conversations.js";
 
 /** @import {Conversation} from "./conversations.js" */
 /** @typedef {Conversation & {found?: {message: string, before: string, match: string, after: string}}} Hit */
@@ -10,8 +10,12 @@ const [BEFORE, AFTER] = [24, 90];
 
 /** @type {Map<string, {updated: number, texts: {id: string, text: string}[]}>} */
 const index = new Map();
-/** @type {Promise<unknown>} */
-let reading = Promise.resolve();
+/** @type {Promise<Conversation[]>} */
+let reading = Promise.resolve([]);
+let isCurrent = false;
+onChange(() => {
+  isCurrent = false;
+});
 
 /**
  * Drops case and accents. Each character keeps its place, so a match can be cut from the original.
@@ -42,9 +46,9 @@ async function readChanged() {
 
 /** Brings the copy up to date. Called ahead, it spares the first search that wait. */
 export function prepareSearch() {
-  const next = reading.then(readChanged, readChanged);
-  reading = next;
-  return next;
+  reading = isCurrent ? reading.catch(readChanged) : reading.then(readChanged, readChanged);
+  isCurrent = true;
+  return reading;
 }
 
 /**

@@ -15,6 +15,8 @@ import { startStatus } from "./status.js";
 import { chatStore, startTransfer } from "./transfer.js";
 import { startUpdates } from "./updates.js";
 
+const HISTORY_WAIT_MS = 500;
+
 /**
  * The worker can't make a frame, so it asks the page to run code.
  * @param {Parameters<typeof import("../sandbox/sandbox.js").run>[0]} job
@@ -36,21 +38,26 @@ function giveUp(problem) {
   Run.current?.end();
 }
 
-if (isSecureContext) {
+function startModel() {
   startWorker({ approve, sandbox, ...chatStore }, (cause) =>
     giveUp(`Tabmind stopped: ${cause}. Reload the page; your chats are saved.`),
   );
+  const { wishes, model } = readSettings();
+  command("start", { wishes, last_model: model });
+  startUpdates();
+}
+
+if (isSecureContext) {
   startStatus();
   startPicker();
   startSettings(chatSettings);
   startFilePanel();
-  const { wishes, model } = readSettings();
-  command("start", { wishes, last_model: model });
   startAsking();
   startSidebar();
   startTransfer();
-  startConversation(redoing).catch((error) => showProblem(`Your chats could not be opened: ${error}`));
-  startUpdates();
+  // Python's start would compete with the history's. A database that another tab blocks must not hold it up.
+  const opened = startConversation(redoing).catch((error) => showProblem(`Your chats could not be opened: ${error}`));
+  Promise.race([opened, new Promise((resolve) => setTimeout(resolve, HISTORY_WAIT_MS))]).then(startModel);
 } else {
   giveUp("Browsers give the GPU and storage only to secure pages. Open this site over HTTPS, or at localhost.");
 }

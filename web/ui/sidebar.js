@@ -12,9 +12,9 @@ import { TOAST_MS } from "./toast.js";
 
 /** @import {Conversation} from "../storage/conversations.js" */
 
-const PAGE = 60;
+const PAGE = 30;
 const DAY_MS = 86_400_000;
-const PREPARE_SEARCH_MS = 500;
+const PREPARE_SEARCH_MS = 1000;
 const MONTH = new Intl.DateTimeFormat("en", { month: "long", year: "numeric" });
 
 const list = byId("chats");

@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+import posixpath
+import re
 from importlib import import_module
 from pathlib import Path
 
@@ -16,6 +18,7 @@ from tabmind_server.site.wheels import Distribution
 
 _WEB = Path(import_module("tabmind_web").__path__[0])
 _SERVICE_WORKER = "service-worker.js"
+_STATIC_IMPORT = re.compile(r'^(?:import|export|\}) .*?"(\.[^"]+\.js)";', re.MULTILINE)
 _KINDS = {".css", ".js", ".png", ".svg"}
 
 
@@ -28,6 +31,8 @@ def build_assets(report: Report) -> dict[str, bytes]:
     paths |= {f"python/{name}": path for name, path in archives.items()}
 
     contents = {name: path.read_bytes() for name, path in paths.items()}
+    sheets = [name for name in contents if name.startswith("ui/") and name.endswith(".css")]
+    contents["ui/styles.css"] = b"\n".join(map(contents.pop, sheets))
     credits = "".join(f"{package.name} {package.version} (npm): {package.licence}\n" for package in packages)
     contents["vendor/licences/packages.txt"] = credits.encode()
     contents["python/packages.json"] = Distribution().catalogue()
@@ -46,13 +51,23 @@ def build_assets(report: Report) -> dict[str, bytes]:
     values = {
         "app": app,
         "policy": policy,
-        "stylesheets": [name for name in contents if name.startswith("ui/") and name.endswith(".css")],
+        "modules": _imported_by("ui/main.js", contents),
     }
     return {
         **{name: jinja.get_template(f"{name}.jinja").render(values).encode() for name in pages},
         _SERVICE_WORKER: f"const BUILD = {json.dumps(build)};\n".encode() + worker,
         **{f"{app}/{name}": content for name, content in contents.items()},
     }
+
+
+def _imported_by(module: str, contents: dict[str, bytes]) -> list[str]:
+    """The page asks for them all at once, where it would find them one import after another."""
+    modules = [module]
+    for name in modules:  # which grows
+        for relative in _STATIC_IMPORT.findall(contents[name].decode()):
+            path = posixpath.normpath(posixpath.join(posixpath.dirname(name), relative))
+            modules += [path] * (path not in modules)
+    return modules
 
 
 def _policy(frame_script: bytes) -> str:
