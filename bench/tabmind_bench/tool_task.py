@@ -95,6 +95,7 @@ def _run_peer(peer: Peer, prompts: list[str], replies: list[list[int]], *, keep_
     started = time.perf_counter()
     for step, (prompt, ids) in enumerate(zip(prompts, replies, strict=True)):
         cache = "none" if not keep_cache else "kept" if step else "new"
-        if peer.ask(len(ids), ids, prompt=prompt, cache=cache).text != _REPLIES[step]:
-            raise TabmindError(f"{peer.name} did not give the tool task's reply, so its time would mean nothing.")
+        text = peer.ask(len(ids), ids, prompt=prompt, cache=cache).text
+        if text != _REPLIES[step]:
+            raise TabmindError(f"{peer.name} did not give the tool task's reply, but: {text!r}")
     return 1000 * (time.perf_counter() - started)

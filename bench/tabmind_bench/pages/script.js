@@ -38,8 +38,8 @@
   const getMappedRange = GPUBuffer.prototype.getMappedRange;
   GPUBuffer.prototype.getMappedRange = function (...values) {
     const range = getMappedRange.apply(this, values);
-    if (!(this.usage & GPUBufferUsage.MAP_READ)) return range;
-    const rows = Math.floor(range.byteLength / 4 / vocabulary);
+    const rows = range.byteLength / 4 / vocabulary;
+    if (!(this.usage & GPUBufferUsage.MAP_READ) || !Number.isInteger(rows)) return range; // such as a saved KV cache
     for (let row = 0; row < rows; row++) {
       const token = reply[promptTokens ? inputs[2] - rows + row + 1 - promptTokens : forced++];
       if (token !== undefined) new Float32Array(range)[row * vocabulary + token] = 1000;

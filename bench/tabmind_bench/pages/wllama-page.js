@@ -9,6 +9,8 @@ wllama.setCompat(null); // it would fetch from a CDN
 const onCpu = { n_gpu_layers: 0, n_threads: Math.min(navigator.hardwareConcurrency, 8) };
 await wllama.loadModelFromUrl(here("model/model.gguf"), {
   n_ctx: 8192,
+  n_parallel: 1, // with more, attention would also pass over the other slots' tokens
+
   ...(import.meta.url.endsWith("?cpu") && onCpu),
 });
 

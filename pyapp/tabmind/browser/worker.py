@@ -16,6 +16,7 @@ from tabmind.browser.services import Services
 from tabmind.errors import TabmindError
 
 _REPLIES = {"reply", "complete"}
+_LOADS = {"start", "load", "unload", "park"}
 
 
 class Worker:
@@ -92,7 +93,7 @@ class Worker:
         except Exception as error:
             if not isinstance(error, TabmindError):
                 traceback.print_exc()
-            notice = ReplyFailed if name in _REPLIES else ChoreFailed if name in {"list", "delete"} else Unloaded
+            notice = ReplyFailed if name in _REPLIES else Unloaded if name in _LOADS else ChoreFailed
             self._tell(notice(explain(error)))
 
     def _tell(self, event: object) -> None:
