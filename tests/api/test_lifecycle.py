@@ -76,7 +76,14 @@ def test_a_client_that_leaves_stops_its_generation(server, client, stream):
         return cached(client.completions.create(model="narrow", prompt=prompt, max_tokens=1))
 
     # The reply is all of one token, so the cache tells how far it got.
-    request = {"model": "narrow", "prompt": [70], "max_tokens": 4000, "logit_bias": {"70": 100}, "stream": stream}
+    request = {
+        "model": "narrow",
+        "prompt": [70],
+        "max_tokens": 4000,
+        "logit_bias": {"70": 100},
+        "stream": stream,
+        "seed": 1,
+    }
     held_after([71])
     with (
         pytest.raises(httpx.ReadTimeout),

@@ -100,7 +100,7 @@ class Terminal:
 def terminal(command):
     if sys.platform == "win32":
         pytest.skip("Windows has no pty")
-    opened = Terminal([*command, "--schema", ENDLESS])
+    opened = Terminal([*command, "--schema", ENDLESS, "--seed", "1"])  # or drafts would end it in a moment
     yield opened
     opened.process.kill()
     opened.process.wait()

@@ -49,7 +49,7 @@ def test_reuse_and_rollback_give_a_fresh_runs_tokens(app, tiny):
 
 
 def test_stop_during_decode_keeps_the_text_and_the_cache(app):
-    app.send(QUESTION, max_tokens=3000)
+    app.send(QUESTION, max_tokens=3000, seed=1)
     expect(app.articles.last).to_have_attribute("aria-busy", "true")
     expect(app.articles.last).not_to_have_text("")
     app.page.get_by_role("button", name="Stop").click()

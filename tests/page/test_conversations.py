@@ -64,7 +64,7 @@ def take_in(app, name, content):
 
 
 def start_long_reply(app, question):
-    app.send(question, max_tokens=3000)
+    app.send(question, max_tokens=3000, seed=1)
     expect(app.articles.last).to_have_text(re.compile(".{8}", re.DOTALL))
 
 

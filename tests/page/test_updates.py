@@ -16,6 +16,12 @@ from support.servers import static_host, tabmind
 from tabmind_bench.browser import launch_options
 
 # It gives the state that the new worker ends in.
+SLOW_STEPS = """{
+  const {mapAsync} = GPUBuffer.prototype;
+  GPUBuffer.prototype.mapAsync = function (...values) {
+    return mapAsync.apply(this, values).then(() => new Promise(resolve => setTimeout(resolve, 100)));
+  };
+}; 0"""
 CHECK_FOR_UPDATE = """async () => {
   const {installing} = await (await navigator.serviceWorker.ready).update();
   while (!["activated", "redundant"].includes(installing.state))
@@ -117,7 +123,8 @@ def test_updates_during_a_reply_break_neither_of_two_tabs(context, site):
         expect(second.page.locator("#remark")).to_contain_text("not running in this tab")
         expect(first.page.locator("#update")).to_be_hidden()
         first.change_settings(replyForm={"kind": "regex", "text": "([a-z]{9} )+x{9}1"})
-        first.send("Go on and on.", max_tokens=4000, frequency_penalty=-2)
+        first.in_worker(SLOW_STEPS)
+        first.send("Go on and on.", max_tokens=4000, frequency_penalty=-2, seed=1)
         expect(first.articles.last).to_contain_text(re.compile("[a-z]{9} "))
         for _ in range(3):
             newest = publish(site)

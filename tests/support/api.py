@@ -7,7 +7,8 @@ import openai
 
 from support.servers import Server
 
-ENDLESS = {"max_tokens": 4000, "logit_bias": {"2": -100}}  # 2 ends the tiny model's replies
+# 2 ends the tiny model's replies, and a seed keeps drafts from hurrying them.
+ENDLESS = {"max_tokens": 4000, "logit_bias": {"2": -100}, "seed": 1}
 
 
 def configured(tables, home, *arguments, **options):
