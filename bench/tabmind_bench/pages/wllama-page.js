@@ -7,11 +7,14 @@ const { Wllama } = await import(here("wllama.js"));
 const wllama = new Wllama({ default: here("wllama.wasm") }, { suppressNativeLog: true, skipVersionCheck: true });
 wllama.setCompat(null); // it would fetch from a CDN
 const onCpu = { n_gpu_layers: 0, n_threads: Math.min(navigator.hardwareConcurrency, 8) };
+// It aborts if the GPU takes 30 s over a batch, as a software one does over the usual 512 tokens.
+const { isFallbackAdapter, architecture } = (await navigator.gpu?.requestAdapter())?.info ?? {};
+const onGpu = isFallbackAdapter || architecture === "swiftshader" ? { n_ubatch: 64 } : {};
 await wllama.loadModelFromUrl(here("model/model.gguf"), {
   n_ctx: 8192,
   n_parallel: 1, // with more, attention would also pass over the other slots' tokens
 
-  ...(import.meta.url.endsWith("?cpu") && onCpu),
+  ...(import.meta.url.endsWith("?cpu") ? onCpu : onGpu),
 });
 
 /** @type {(question: import("./peer.js").Question) => Promise<import("./peer.js").Answer>} */
