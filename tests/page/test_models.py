@@ -22,13 +22,12 @@ from tabmind_server.models.inspection import PUBLISHED_GRAPH
 QUESTION = "Tell me about the sea."
 
 
-def published_reply(folder, turns, tokens=8):
-    """What the graph answers as it was published."""
+def assert_as_published(reply, folder, turns):
     shards = tuple(f"onnx/{name}" for name in external_files((folder / PUBLISHED_GRAPH).read_bytes()))
     files = tuple(describe(folder, path) for path in (PUBLISHED_GRAPH, *shards))
     write_manifest(folder, Manifest("", None, "q4f16", PUBLISHED_GRAPH, shards, files))
     try:
-        return greedy_reply(folder, turns, tokens)[1]
+        assert reply["content"] == greedy_reply(folder, turns, 8, ties_towards=reply["content"])[1]
     finally:
         (folder / "manifest.json").unlink()
 
@@ -48,7 +47,7 @@ def test_the_default_is_adopted_from_the_hub_and_falls_back_when_capture_fails(c
         app = App(context, server.url)
         expect(app.load_button).to_contain_text("Load MiniCPM5-2B")
         app.in_worker(PROBE)
-        assert app.load().say(QUESTION)["content"] == published_reply(folder, QUESTION)
+        assert_as_published(app.load().say(QUESTION), folder, QUESTION)
         assert (app.text("remark"), app.in_worker("probe.lastStep.bind_groups")) == ("", 0)
         assert {revision for _, _, revision, _, _ in hub.requests} == {default.revision}
 
@@ -56,7 +55,7 @@ def test_the_default_is_adopted_from_the_hub_and_falls_back_when_capture_fails(c
         app.in_worker("GPUComputePassEncoder.prototype.dispatchWorkgroupsIndirect = () => { throw Error('no') }; 0")
         app.load().new_chat()
         assert "slower" in app.text("remark")
-        assert app.say(QUESTION)["content"] == published_reply(folder, QUESTION)
+        assert_as_published(app.say(QUESTION), folder, QUESTION)
 
 
 def test_models_load_switch_eject_and_delete_and_a_refusal_offers_the_others(context, hub, home):
@@ -77,13 +76,12 @@ def test_models_load_switch_eject_and_delete_and_a_refusal_offers_the_others(con
         first = app.load("unadoptable").say(QUESTION)
         assert "as it was published" in app.text("remark")
         second = app.say("And the sky?")
-        assert second["content"] == published_reply(unadoptable, [QUESTION, first["content"], "And the sky?"])
+        assert_as_published(second, unadoptable, [QUESTION, first["content"], "And the sky?"])
         assert second["stats"]["cached_tokens"] > first["stats"]["input_tokens"]
 
         app.choose("genai-latest").page.get_by_label("Context size").select_option("512")
         app.load().new_chat()
-        # Its eighth token is a near tie.
-        assert app.say(QUESTION, max_tokens=7)["content"] == published_reply(latest, QUESTION, 7)
+        assert_as_published(app.say(QUESTION), latest, QUESTION)
         assert app.text("remark") == "" and app.text("usage-text").endswith("/ 512")
         app.say("q" * 480)
         expect(app.page.get_by_text("The oldest turn was dropped to fit the context.")).to_be_visible()

@@ -4,12 +4,16 @@ import asyncio
 import json
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
+
 from tabmind.loading.shape import Shape
 from tabmind.manifest import TEXT_FILES
 from tabmind.model import Model
 from tabmind_export.folder import read_manifest
 from tabmind_server.native.backend import NativeBackend
 from tabmind_server.native.tokenizer import vocabulary_of
+
+NEAR_TIE = 0.5  # a tenth of the spread of the tiny models' logits
 
 
 def run(coroutine):
@@ -28,8 +32,11 @@ def backend_of(folder):
     return NativeBackend(read_manifest(folder), lambda path: folder / path, shape)
 
 
-def greedy_reply(folder, turns, tokens):
-    """The prompt's length and the reply, by transformers' tokenizer and native onnxruntime, with no cache."""
+def greedy_reply(folder, turns, tokens, ties_towards=""):
+    """The prompt's length and the reply, by transformers' tokenizer and native onnxruntime, with no cache.
+
+    Processors round differently, so a near tie may be settled for the token that goes on with `ties_towards`.
+    """
     from transformers import AutoTokenizer
 
     tokenizer, backend = AutoTokenizer.from_pretrained(folder), backend_of(folder)
@@ -38,7 +45,9 @@ def greedy_reply(folder, turns, tokens):
     prompt = tokenizer.apply_chat_template(messages, add_generation_prompt=True)
     reply = []
     while len(reply) < tokens:
-        token = int(run(backend.forward(prompt + reply, 0)).argmax())
+        logits = run(backend.forward(prompt + reply, 0))
+        tied = sorted(np.flatnonzero(logits > logits.max() - NEAR_TIE).tolist(), key=lambda token: -logits[token])
+        token = next((token for token in tied if ties_towards.startswith(tokenizer.decode([*reply, token]))), tied[0])
         if token == tokenizer.eos_token_id:
             break
         reply.append(token)
