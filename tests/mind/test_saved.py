@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from mind.scripted import OWN_TEMPLATES, Actor, Scripted, marked_model, user
 from support.reference import run
 from tabmind.decoding.cache import PrefixCache, shared_length
+from tabmind.decoding.pace import Pace
 from tabmind.decoding.saved import BLOCK_TOKENS, SavedCaches
 
 
@@ -119,5 +120,16 @@ def test_a_reply_keeps_its_own_tokens_across_a_reload(model, tiny_source):
     run(SavedCaches(disk, actor, actor.chat.cache, model.prompts, "model").save("a", history))
     fresh = marked_model(tiny_source, OWN_TEMPLATES["hermes"])
     assert fresh.encode(history) != model.encode(history)
-    run(Tab(fresh, disk).saved.recall_spellings("a", history))
+    run(Tab(fresh, disk).saved.recall("a", history))
     assert fresh.encode(history) == model.encode(history)
+
+
+def test_a_reloaded_tab_takes_the_saved_pace_and_a_running_one_keeps_its_own(model):
+    disk, pace = Disk(), Pace(256, 0.2, 1.5)
+    first, reloaded, running = (Tab(model, disk) for _ in range(3))
+    first.cache.pace = pace
+    first.read("a", tokens(500))
+    running.read("b", tokens(10))
+    for tab in (reloaded, running):
+        run(tab.saved.recall("a", []))
+    assert (reloaded.cache.pace, running.cache.pace) == (pace, Pace())

@@ -11,9 +11,8 @@ const onCpu = { n_gpu_layers: 0, n_threads: Math.min(navigator.hardwareConcurren
 const { isFallbackAdapter, architecture } = (await navigator.gpu?.requestAdapter())?.info ?? {};
 const onGpu = isFallbackAdapter || architecture === "swiftshader" ? { n_ubatch: 64 } : {};
 await wllama.loadModelFromUrl(here("model/model.gguf"), {
-  n_ctx: 8192,
+  n_ctx: 5120, // with 8,192, SmolLM2's cache passes a binding limit of 128 MiB, and it aborts
   n_parallel: 1, // with more, attention would also pass over the other slots' tokens
-
   ...(import.meta.url.endsWith("?cpu") ? onCpu : onGpu),
 });
 

@@ -100,7 +100,7 @@ class Replies:
             capacity = running.chat.capacity(request.reply_options())
             messages = await self._services.get("documents").ground(messages, running.chat.model, capacity, stop)
         history = [*running.offer.opening(request.system_prompt), *map(Message.from_fields, messages)]
-        await running.saved.recall_spellings(request.conversation, history)
+        await running.saved.recall(request.conversation, history)
         return history
 
     async def _gather(self, running: Running, request: Request, stop: asyncio.Event) -> tuple[list[Tool], list[str]]:

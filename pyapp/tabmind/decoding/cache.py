@@ -7,14 +7,9 @@ from itertools import compress, count
 from typing import TypeVar
 
 from tabmind.backend import Backend, Logits
+from tabmind.decoding.pace import WIDE, Pace
 
-# Stop and the desktop wait for the chunk in flight, so its size follows the device's measured speed.
-_CHUNK_SECONDS = 0.4
-_SMALLEST_CHUNK = 64
 DEFAULT_PREFILL_BATCH = 512
-# From this many tokens on, WebGPU attention reads the cache once for all of them. On a slow GPU a shorter run is
-# quicker if cached tokens fill it up. That is tried only once short runs keep the user waiting, and kept if it wins.
-_WIDE = 32
 
 _Result = TypeVar("_Result")
 
@@ -29,12 +24,15 @@ class PrefixCache:
         self.backend = backend
         self.tokens: list[int] = []
         self._largest_chunk = prefill_batch
-        self.chunk_size = min(_SMALLEST_CHUNK, prefill_batch)
-        self._short_seconds_per_token = self._widened_seconds = 0.0
+        self.pace = Pace()
         self.passes, self.last_seconds = 0, 0.0
 
     def __len__(self) -> int:
         return len(self.tokens)
+
+    @property
+    def chunk_size(self) -> int:
+        return min(self.pace.chunk_size, self._largest_chunk)
 
     def keep_prefix_of(self, prompt: Sequence[int]) -> None:
         """Forget all but the start that `prompt` shares. Its last token is always run again, for its logits."""
@@ -47,18 +45,15 @@ class PrefixCache:
         return await self.extend(prompt[len(self) : len(self) + self.chunk_size])
 
     async def extend(self, tokens: Sequence[int]) -> Logits:
-        is_short = 1 < len(tokens) < _WIDE <= len(self.tokens) and self.backend.can_rewind
-        again = _WIDE - len(tokens) if is_short and self._widening_pays(len(tokens)) else 0
+        is_short = 1 < len(tokens) < WIDE <= min(len(self.tokens), self._largest_chunk) and self.backend.can_rewind
+        again = WIDE - len(tokens) if is_short and self.pace.widening_pays(len(tokens)) else 0
         logits = await self._run(self.backend.forward, tokens, again)
-        seconds = self.last_seconds
         if again:
-            self._widened_seconds = seconds
-            if seconds < _CHUNK_SECONDS:  # a quick device, whose slow short run was compiling shaders
-                self._short_seconds_per_token = 0
+            self.pace.note_widened(self.last_seconds)
         elif is_short:
-            self._short_seconds_per_token = seconds / len(tokens)
+            self.pace.note_short(len(tokens), self.last_seconds)
         elif len(tokens) == self.chunk_size:
-            self._resize_chunks(seconds)
+            self.pace.note_chunk(len(tokens), self.last_seconds)
         return logits
 
     async def extend_with_rows(self, tokens: Sequence[int]) -> Sequence[Logits]:
@@ -78,13 +73,3 @@ class PrefixCache:
         self.tokens += tokens
         self.passes += 1
         return result
-
-    def _widening_pays(self, tokens: int) -> bool:
-        expected = tokens * self._short_seconds_per_token
-        return self._largest_chunk >= _WIDE and expected > max(self._widened_seconds, _CHUNK_SECONDS)
-
-    def _resize_chunks(self, seconds: float) -> None:
-        if seconds < _CHUNK_SECONDS / 2:
-            self.chunk_size = min(self.chunk_size * 2, self._largest_chunk)
-        elif seconds > _CHUNK_SECONDS * 2 and self.chunk_size // 2 >= _SMALLEST_CHUNK:
-            self.chunk_size //= 2

@@ -9,9 +9,11 @@ import json
 import zlib
 from array import array
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict
 from typing import Protocol
 
 from tabmind.decoding.cache import PrefixCache, shared_length
+from tabmind.decoding.pace import Pace
 from tabmind.messages import Message
 from tabmind.prompt.encoder import PromptEncoder
 
@@ -51,13 +53,16 @@ class SavedCaches:
     ) -> None:
         self._storage, self._access, self._cache, self._prompts = storage, access, cache, prompts
         self._key = hashlib.sha256(f"{FORMAT} {model_key}".encode())
-        self._spellings = f"spellings-{self._key.hexdigest()[:32]}"
+        self._notes = f"notes-{self._key.hexdigest()[:32]}"
         self._last_saved: tuple[str, int] | None = None  # while no pass has run since, the cache is what was saved
 
-    async def recall_spellings(self, conversation: str, messages: Sequence[Message]) -> None:
-        """Without them the replies may be encoded as other tokens than the saved ones."""
-        if content := await self._read(conversation, self._spellings):
-            self._prompts.learn(messages, json.loads(bytes(content)))
+    async def recall(self, conversation: str, messages: Sequence[Message]) -> None:
+        """The replies' spellings, without which they may get other tokens than the saved ones, and the device's pace."""
+        if content := await self._read(conversation, self._notes):
+            notes = json.loads(bytes(content))
+            self._prompts.learn(messages, notes["spellings"])
+            if not self._cache.passes:
+                self._cache.pace = Pace(**notes["pace"])
 
     async def restore(self, conversation: str, prompt: Sequence[int], cancelled: Callable[[], bool]) -> None:
         """Bring the cache as far along `prompt` as what is saved goes."""
@@ -84,7 +89,7 @@ class SavedCaches:
         if len(tokens) < BLOCK_TOKENS or not conversation or not self._cache.backend.can_rewind:
             return
         blocks, stored = list(self._blocks(tokens)), set(await storage.names(conversation))
-        await storage.remove(conversation, list(stored - {self._spellings, *(name for _, name in blocks)}))
+        await storage.remove(conversation, list(stored - {self._notes, *(name for _, name in blocks)}))
         sizes = await storage.sizes()
         allowed = min(MAX_BYTES, (await storage.free_bytes() + sum(sizes.values())) * _SHARE_OF_SPACE)
         own = sizes.pop(conversation, 0)
@@ -100,7 +105,8 @@ class SavedCaches:
                 del sizes[oldest := next(iter(sizes))]
                 await storage.remove(oldest, None)
             await storage.put(conversation, name, content)
-        await storage.put(conversation, self._spellings, _sealed(json.dumps(self._prompts.spelled(messages)).encode()))
+        notes = {"spellings": self._prompts.spelled(messages), "pace": asdict(self._cache.pace)}
+        await storage.put(conversation, self._notes, _sealed(json.dumps(notes).encode()))
         self._last_saved = conversation, self._cache.passes
 
     async def _read(self, conversation: str, name: str) -> memoryview | None:
