@@ -192,6 +192,20 @@ def test_shift_enter_and_a_composition_do_not_send(app):
     expect(app.articles).to_have_count(0)
 
 
+def test_send_works_from_the_moment_that_it_is_enabled(app):
+    app.page.add_init_script("""new MutationObserver((_, observer) => {
+      const send = document.querySelector("#send:enabled");
+      if (!send) return;
+      observer.disconnect();
+      document.getElementById("message").value = "Early";
+      send.click();
+    }).observe(document, {childList: true, subtree: true, attributes: true})""")
+    app.change_settings(sampling={"max_tokens": 2})
+    app.page.reload()
+    app.reply()
+    assert contents(app)[-2] == "Early"
+
+
 def test_the_view_follows_a_reply_until_the_user_scrolls_away(app):
     left = "scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight"
     opened(app, chat("Tall", *["Line\n\nline"] * 40))

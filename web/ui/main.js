@@ -56,11 +56,11 @@ if (isSecureContext) {
   startSidebar();
   startTransfer();
   // Python's start would compete with the history's. A database that another tab blocks must not hold it up.
-  const opened = startConversation(redoing).then(
-    () => byId("send").removeAttribute("disabled"), // until now a message had no chat to go to
-    (error) => showProblem(`Your chats could not be opened: ${error}`),
+  const opened = startConversation(redoing).catch((error) => showProblem(`Your chats could not be opened: ${error}`));
+  const started = Promise.race([opened, new Promise((resolve) => setTimeout(resolve, HISTORY_WAIT_MS))]).then(
+    startModel,
   );
-  Promise.race([opened, new Promise((resolve) => setTimeout(resolve, HISTORY_WAIT_MS))]).then(startModel);
+  Promise.all([opened, started]).then(() => byId("send").removeAttribute("disabled"));
 } else {
   giveUp("Browsers give the GPU and storage only to secure pages. Open this site over HTTPS, or at localhost.");
 }
