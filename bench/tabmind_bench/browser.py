@@ -42,7 +42,7 @@ def has_gpu() -> bool:
 
 def launch_options(executable: str) -> dict[str, Any]:
     """Arguments for Playwright's `launch` and `launch_persistent_context`."""
-    flags = ["--enable-unsafe-webgpu"]
+    flags = ["--enable-unsafe-webgpu", "--js-flags=--expose-gc"]
     if has_gpu():
         flags += ["--enable-gpu", "--ignore-gpu-blocklist", *(_LINUX_GPU if sys.platform == "linux" else ())]
     return {"executable_path": executable, "args": flags}

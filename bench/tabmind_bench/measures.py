@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from difflib import SequenceMatcher
 
 from tabmind.errors import TabmindError
@@ -12,7 +12,7 @@ from tabmind_export.progress import Progress, Report
 
 USUAL_CONTEXT, LONG_CONTEXT = 1000, 4000
 _FRAME_TOKENS = 40  # the template's, and the request's
-_HOST_TOKENS = 128
+_HOST_TOKENS = 48
 _FILE_TOKENS = 160
 
 
@@ -104,7 +104,14 @@ class Race:
             self.note("warm_load", contender, contender.say(story, 1).since_navigation_ms)
 
     def host_time(self, measure: str, contexts: Sequence[int] = (0,)) -> None:
-        """With no dispatches the logits keep their last real values, and the caches are spoilt: run it last."""
+        """Run it last, as it closes the peers: one at a time, or their bind groups would crash a software GPU."""
+        ours, *peers = self.contenders
+        for peer in peers:
+            replace(self, contenders=(ours, peer))._without_dispatches(measure, contexts)
+            peer.page.close()
+
+    def _without_dispatches(self, measure: str, contexts: Sequence[int]) -> None:
+        """The logits keep their last real values."""
         for story, contender in self.turns("Timing the host", self._stories(1)):
             contender.new_chat()
             contender.say(story, 3)
@@ -113,6 +120,7 @@ class Race:
             start = self._reading(tokens) if tokens else ""
             for story, contender in self.turns("Timing the host", self._stories(1 + 3 * self.rounds)):
                 contender.new_chat()
+                contender.probe("gc()")  # frees dropped bind groups, outside the timing
                 timing = contender.say(start + story, _HOST_TOKENS, sample=True)
                 self._note_later(f"{measure}_{tokens}" if tokens else measure, contender, timing)
 

@@ -96,7 +96,7 @@ def _precision(
     offer: Offer, device: Device, chosen: Precision | None, failures: Mapping[Precision, str]
 ) -> tuple[Precision, str, str | None]:
     if wanted := chosen or offer.device:
-        return wanted, "You chose this." if chosen else "This site chose this.", _lack(offer, device, wanted)
+        return wanted, f"{'You' if chosen else 'This site'} chose {LABELS[wanted]}.", _lack(offer, device, wanted)
     reasons: dict[str, None] = {}
     for precision in PRECISIONS:
         reason = _lack(offer, device, precision) or failures.get(precision)
