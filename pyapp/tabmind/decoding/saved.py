@@ -57,7 +57,7 @@ class SavedCaches:
         self._last_saved: tuple[str, int] | None = None  # while no pass has run since, the cache is what was saved
 
     async def recall(self, conversation: str, messages: Sequence[Message]) -> None:
-        """The replies' spellings, without which they may get other tokens than the saved ones, and the device's pace."""
+        """The device's pace, and the replies' spellings, or they might get other tokens than the saved ones."""
         if content := await self._read(conversation, self._notes):
             notes = json.loads(bytes(content))
             self._prompts.learn(messages, notes["spellings"])
