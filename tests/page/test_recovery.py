@@ -134,3 +134,15 @@ def test_a_worker_that_cannot_start_is_given_up(context, server):
     page = App(context, server.url).page
     expect(page.locator("#load-problem")).to_contain_text("Reload the page")
     assert 3 <= len(tries) <= 4  # the service worker asks for it too
+
+
+def test_a_load_survives_garbage_collection_while_it_reads_weights(context, server, expected):
+    app = App(context, server.url).choose()
+    app.in_worker("""const { read } = ReadableStreamBYOBReader.prototype;
+      globalThis.reads = 0;
+      ReadableStreamBYOBReader.prototype.read = function (view) {
+        if (reads++ < 20) gc({ type: "major", execution: "async" });
+        return read.call(this, view);
+      }; 0""")
+    assert app.load().say(QUESTION, max_tokens=4)["content"] == expected
+    assert app.in_worker("reads") > 20

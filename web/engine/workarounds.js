@@ -1,4 +1,4 @@
-/** Two faults that make onnxruntime's attention over 32 tokens or more give wrong logits, with no error. */
+/** Faults that raise no error: two make attention over 32 tokens or more wrong, and one hangs a load. */
 
 const UNINITIALISED = /\bvar (\w+)\s*:\s*((?:vec\d|array)<[^=;]+|[fiu](?:16|32));/g;
 const SMALLEST_SUBGROUP = 8;
@@ -20,3 +20,22 @@ if (globalThis.GPUDevice) {
     return request.call(this, { ...descriptor, requiredFeatures: kept });
   };
 }
+
+// Chromium 156 may collect a blob's stream while a BYOB read waits on it, and the read then never ends.
+// That is how onnxruntime reads weights.
+/** @type {Set<ReadableStream>} */
+const beingRead = new Set();
+const { getReader } = ReadableStream.prototype;
+Reflect.set(
+  ReadableStream.prototype,
+  "getReader",
+  /** @type {(this: ReadableStream, options?: ReadableStreamGetReaderOptions) => unknown} */
+  function (options) {
+    const reader = getReader.call(this, options);
+    if (options?.mode === "byob") {
+      beingRead.add(this);
+      Promise.allSettled([reader.closed]).then(() => beingRead.delete(this));
+    }
+    return reader;
+  },
+);
