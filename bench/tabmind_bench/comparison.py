@@ -52,6 +52,8 @@ def on_gpu(model: StoredModel, rounds: int, skipped: Collection[str], seed: int,
             tool_task(race, max(rounds // 3, 1))
         if "long_context" not in skipped:
             race.at_long_context()
+    # In a new browser, as a software GPU never gives back the room that the peers' bind groups took.
+    with _engines([model], report, on_gpu=True) as (ours, race.contenders, _):
         race.host_time("host_time", (0, USUAL_CONTEXT, LONG_CONTEXT))
         facts["history_to_ids_ms"] = python_costs.history_ms(ours, texts)
     if "deep_shape" not in skipped:
