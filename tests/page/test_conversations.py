@@ -8,6 +8,7 @@ import zipfile
 
 from playwright.sync_api import expect
 
+from support.app import App
 from support.chats import chatgpt_export
 from support.reference import greedy_reply
 from tabmind.conversations.records import new_message
@@ -192,7 +193,8 @@ def test_shift_enter_and_a_composition_do_not_send(app):
     expect(app.articles).to_have_count(0)
 
 
-def test_send_works_from_the_moment_that_it_is_enabled(app):
+def test_send_works_from_the_moment_that_it_is_enabled(context, server):
+    app = App(context, server.url).load()
     app.page.add_init_script("""new MutationObserver((_, observer) => {
       const send = document.querySelector("#send:enabled");
       if (!send) return;
