@@ -95,10 +95,37 @@ IN_FIREFOX = """async question => {
 }"""
 
 
-def test_firefox_chats(server, expected, tmp_path):
+# A worker that starts threads as the runtime does, keeping nothing but a listener, while it makes garbage.
+THREADS_IN_FIREFOX = """count => {
+  const url = source => URL.createObjectURL(new Blob([source], {type: "text/javascript"}));
+  const thread = url("onmessage = () => { for (const end = Date.now() + 300; Date.now() < end; ); postMessage(0) }");
+  const parent = globalThis.parentWorker = new Worker(url(`
+    import "${new URL("../engine/workarounds.js", document.scripts[0].src)}";
+    let answers = 0;
+    setInterval(() => globalThis.garbage = new ArrayBuffer(2e8), 2);
+    setTimeout(() => postMessage(answers), 30000);
+    for (let started = 0; started < ${count}; started++) {
+      const worker = new Worker("${thread}");
+      worker.onmessage = () => ++answers === ${count} && postMessage(answers);
+      setTimeout(() => worker.postMessage(0), 500);
+    }`), {type: "module"});
+  return new Promise(resolve => parent.onmessage = ({data}) => resolve(data)).finally(() => parent.terminate());
+}"""
+
+
+@pytest.fixture(scope="module")
+def in_firefox(server, tmp_path_factory):
     if not install_debian(PROGRAM, PROGRAM):
         pytest.skip(f"needs {PROGRAM}")
-    with firefox(tmp_path) as page:
+    with firefox(tmp_path_factory.mktemp("firefox")) as page:
         page.goto(server.url)
-        backend, reply = page.evaluate(IN_FIREFOX, QUESTION)
+        yield page
+
+
+def test_firefox_chats(in_firefox, expected):
+    backend, reply = in_firefox.evaluate(IN_FIREFOX, QUESTION)
     assert backend in LABELS.values() and reply == expected
+
+
+def test_firefox_collects_no_thread_whose_answer_is_awaited(in_firefox):
+    assert in_firefox.evaluate(THREADS_IN_FIREFOX, 4) == 4

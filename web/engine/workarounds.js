@@ -1,4 +1,4 @@
-/** Faults that raise no error: two make attention over 32 tokens or more wrong, and one hangs a load. */
+/** Faults that raise no error: two make attention over 32 tokens or more wrong, and two hang a load. */
 
 const UNINITIALISED = /\bvar (\w+)\s*:\s*((?:vec\d|array)<[^=;]+|[fiu](?:16|32));/g;
 const SMALLEST_SUBGROUP = 8;
@@ -39,3 +39,22 @@ Reflect.set(
     return reader;
   },
 );
+
+// Firefox 153 may collect a worker that is about to answer, if only its own listeners refer to it.
+// That is how onnxruntime waits for its threads to start.
+/** @type {Set<Worker>} */
+const running = new Set();
+if (globalThis.Worker) {
+  globalThis.Worker = class extends Worker {
+    /** @param {ConstructorParameters<typeof Worker>} values */
+    constructor(...values) {
+      super(...values);
+      running.add(this);
+    }
+
+    terminate() {
+      running.delete(this);
+      super.terminate();
+    }
+  };
+}

@@ -5,6 +5,7 @@ addEventListener("message", function start({ source, data: { loader, modules, bi
   removeEventListener("message", start);
   // A classic worker, as Chromium starts no module worker from an opaque origin's blob.
   const worker = new Worker(URL.createObjectURL(new Blob([loader], { type: "text/javascript" })));
+  Object.assign(globalThis, { worker }); // or Firefox may collect it before it has read this
   worker.postMessage({ modules, binaries }, [line]);
   pulse.onmessage = () => pulse.postMessage(null);
 });
