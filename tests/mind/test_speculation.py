@@ -9,11 +9,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mind.scripted import OWN_TEMPLATES, SIZE, Actor, Scripted, events, marked_model, user
+from mind.scripted import OWN_TEMPLATES, SIZE, Actor, Scripted, events, marked_model, tool, user
 from tabmind.chat import Chat
 from tabmind.decoding import cache
+from tabmind.decoding.call_drafter import CallDrafter
 from tabmind.decoding.drafters import ContextDrafter
 from tabmind.decoding.settings import Sampling
+from tabmind.messages import ToolCall
+from tabmind.protocol.dialects import load_dialect, parameters_by_name
 
 PASSAGE = " ".join(f"Crate {number * 37 % 101} holds {number * 53 % 89} pears." for number in range(12))
 
@@ -100,6 +103,33 @@ def test_text_that_a_constraint_forces_is_drafted(model, monkeypatch):
     end = actor.reply(line, regex=line[:-1] + "[0-9]", thinking=False)[-1]
     assert end.message.content == line
     assert end.stats.decode_passes < end.stats.output_tokens / 3
+
+
+TEXT, NUMBER = {"type": "string"}, {"type": "integer"}
+TOOLS = [tool("clock"), tool("weather", city=TEXT, days=NUMBER), tool("write", ["path"], path=TEXT, mode=TEXT)]
+
+
+@pytest.mark.parametrize("dialect", OWN_TEMPLATES)
+def test_a_calls_markup_is_drafted_though_no_call_came_before(tiny_source, monkeypatch, dialect):
+    actor = Actor(marked_model(tiny_source, OWN_TEMPLATES[dialect]), max_rows=32)
+    on_a_clock(monkeypatch, actor, lambda width: 1 if width == 1 else 4)
+    calls = [ToolCall("", "weather", {"city": "Oslo", "days": 3}), ToolCall("", "write", {"path": "a"})]
+    for call in calls:
+        end = actor.reply(load_dialect(dialect).write(call, str), tools=TOOLS, thinking=False)[-1]
+        assert [made.arguments for made in end.message.tool_calls] == [call.arguments]
+    assert end.stats.decode_passes < end.stats.output_tokens / 4
+
+
+@pytest.mark.parametrize("name", OWN_TEMPLATES)
+@given(before=st.lists(st.sampled_from(["<", '"', "<tool_call>", "<function", "so", "\n"])), city=st.text("ab \"}"))
+def test_the_end_of_a_call_is_guessed_whatever_came_before(model, name, before, city):
+    dialect, vocabulary = load_dialect(name), model.vocabulary
+    drafter = CallDrafter(dialect, parameters_by_name(TOOLS), vocabulary)
+    unusual = dialect.write(ToolCall("", "weather", {"days": 1}), str)
+    start, _, end = dialect.write(ToolCall("", "weather", {"city": city, "days": 7}), str).partition("7")
+    for token in vocabulary.encode(f"{unusual}{''.join(before)}{start}7"):
+        guess = drafter.guess(token, 31)
+    assert vocabulary.decode(guess.tokens) == end
 
 
 @given(st.lists(st.sampled_from([0, 1, 0xD800, 200_000]), min_size=2, max_size=60))

@@ -17,6 +17,8 @@ STORED_DOMAIN = "tabmind"
 
 # The traced sequence has one token. No node depends on that: the only shapes in the graph use -1 for the length.
 _TOKENS = (1, 1)
+# Lets WebGPU multiply in 8-bit integers from 4 tokens on, where the GPU has instructions for that.
+_INT8 = 4
 _ATTRIBUTE_SUFFIX = {int: "i", float: "f", str: "s"}
 
 
@@ -56,7 +58,7 @@ def stored(name: str) -> Tensor:
 
 def matmul_4bit(x: Tensor, packed: Tensor, scales: Tensor, bias: Tensor | None, rows: int, columns: int) -> Tensor:
     inputs = [x, packed, scales] if bias is None else [x, packed, scales, None, None, bias]
-    attributes = {"K": columns, "N": rows, "bits": 4, "block_size": BLOCK}
+    attributes = {"K": columns, "N": rows, "bits": 4, "block_size": BLOCK, "accuracy_level": _INT8}
     return _node("com.microsoft::MatMulNBits", inputs, [[*_TOKENS, rows]], **attributes)[0]
 
 

@@ -14,6 +14,7 @@ class Control:
     model: str
     tell: Callable[[object], None]
     stop: asyncio.Event
+    is_awaited: Callable[[], bool]  # by a message that has been sent
     pause: asyncio.Event = field(default_factory=asyncio.Event)
     resume: asyncio.Event = field(default_factory=asyncio.Event)
 

@@ -95,7 +95,8 @@ class Loader:
     async def _start(self, plan: Plan) -> Running | None:
         """None if the plan must be made again."""
         offer = self.record.offer
-        starter = Starter(self.host, offer, self.record.manifests[plan.precision], self.control)
+        trusted = (plan.precision, None) in self._verdicts.items() and self.setbacks == Setbacks()
+        starter = Starter(self.host, offer, self.record.manifests[plan.precision], self.control, trusted)
         model = await starter.read_model()
         shape = Shape.from_config(model.config)
         if shape != offer.shape:  # the downloaded config overrules what the catalogue said
@@ -147,10 +148,13 @@ class Loader:
         else:
             raise error
 
+    @property
+    def _verdicts(self) -> dict[Precision, str | None]:
+        return self.record.verdicts.get(self.device.adapter or "", {})
+
     async def _known_answers(self, precision: Precision) -> dict[str, Any] | None:
         offer = self.record.offer
-        settled = precision in self.record.verdicts.get(self.device.adapter or "", {})
-        if settled or self.wishes.device or offer.device or precision == "cpu":
+        if precision in self._verdicts or self.wishes.device or offer.device or precision == "cpu":
             return None
         try:
             await self.site.prepare(offer, "known-answers", self.control)
@@ -159,6 +163,5 @@ class Loader:
             return None  # offline, say: no reason to distrust the GPU, and the next load checks it
 
     async def _give_verdict(self, precision: Precision, fault: str | None) -> None:
-        adapter = self.device.adapter or ""
-        verdicts = {**self.record.verdicts, adapter: {**self.record.verdicts.get(adapter, {}), precision: fault}}
+        verdicts = {**self.record.verdicts, self.device.adapter or "": {**self._verdicts, precision: fault}}
         self.record = await self.shelf.save(replace(self.record, verdicts=verdicts))

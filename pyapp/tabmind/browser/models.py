@@ -28,8 +28,8 @@ class _Wanted:
 
 
 class Models:
-    def __init__(self, host: JsObject, tell: Callable[[object], None]) -> None:
-        self._host, self._tell = host, tell
+    def __init__(self, host: JsObject, tell: Callable[[object], None], is_awaited: Callable[[], bool]) -> None:
+        self._host, self._tell, self._is_awaited = host, tell, is_awaited
         self._site = Site(host)
         self._shelf = Shelf(host.store)
         self._served: list[Offer] | None = None
@@ -141,7 +141,7 @@ class Models:
             self._tell(Unloaded(explain(error), model))
 
     async def _bring(self, stop: asyncio.Event, wanted: _Wanted) -> Running:
-        control = self._loading = Control(wanted.name, self._tell, stop)
+        control = self._loading = Control(wanted.name, self._tell, stop, self._is_awaited)
         try:
             control.proceed("Preparing")
             record = (await self._records()).get(wanted.name)

@@ -40,6 +40,7 @@ class Starter:
     offer: Offer
     manifest: Manifest
     control: Control
+    trusted: bool  # the variant passed the known-answer check on this adapter, and has not failed since the page loaded
 
     async def read_model(self) -> Model:
         self.control.proceed("Reading the tokenizer")
@@ -93,6 +94,8 @@ class Starter:
         return engine
 
     async def _check(self, backend: PageBackend, known: dict[str, Any] | None) -> None:
+        if self.trusted and self.control.is_awaited():  # the reply proves it, and if that fails the trust is gone
+            return
         if known is None:  # two steps still prove that the graph runs
             await backend.forward([0], 0)
             if np.isnan(await backend.forward([0], 1)).any():

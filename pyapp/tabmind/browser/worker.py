@@ -24,7 +24,7 @@ class Worker:
         self._host = host
         self._services = services = Services(host, self._tell)
         self.ask = services.ask
-        self._models = Models(host, self._tell)
+        self._models = Models(host, self._tell, lambda: not _REPLIES.isdisjoint(self._unfinished.values()))
         self._replies = Replies(services, self._models)
         self._turn = asyncio.Lock()
         self._chores = asyncio.Lock()

@@ -15,7 +15,7 @@ from tabmind.errors import TabmindError
 from tabmind.events import Event
 from tabmind.messages import Message
 from tabmind.model import Model
-from tabmind.protocol.dialects import load_dialect
+from tabmind.protocol.dialects import load_dialect, parameters_by_name
 from tabmind.protocol.reply import Parsed, ReplyParser
 from tabmind.protocol.thought import CLOSE, GAP, OPEN
 
@@ -80,8 +80,15 @@ class Writer:
         # A wide pass rounds differently, and timing decides when one is made. A seed asks for the same reply each time.
         if self._is_seeded:
             return []
-        encode = partial(self._model.vocabulary.encode, continuing=True)
-        return [ContextDrafter(prompt), *([ForcedDrafter(self._guide.forced_text, encode)] if self._guide else [])]
+        vocabulary, dialect = self._model.vocabulary, self._model.prompts.dialect
+        drafters: list[Drafter] = [ContextDrafter(prompt)]
+        if self._guide:
+            drafters.append(ForcedDrafter(self._guide.forced_text, partial(vocabulary.encode, continuing=True)))
+        if self._options.tools and self._options.tool_choice != "none":
+            from tabmind.decoding.call_drafter import CallDrafter  # start-up does without it
+
+            drafters.append(CallDrafter(load_dialect(dialect), parameters_by_name(self._options.tools), vocabulary))
+        return drafters
 
     def choose(self, logits: Logits) -> int:
         self._logits, thinking = logits, self.parser.in_thought
