@@ -80,6 +80,13 @@ def test_after_any_edits_switches_and_reloads_only_new_tokens_are_run(model, tur
             chats[name] = prompt
 
 
+def test_a_new_chat_after_a_reload_takes_the_start_that_it_shares_with_the_latest(model):
+    disk, opening = Disk(), tokens(300)
+    Tab(model, disk).read("a", tokens(200, 1))
+    Tab(model, disk).read("b", opening + tokens(200, 2))
+    assert Tab(model, disk).read("c", opening + tokens(9, 3)) == 9
+
+
 def test_a_turn_writes_only_its_own_blocks(model):
     disk = Disk()
     Tab(model, disk).read("a", tokens(1500))

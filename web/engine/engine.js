@@ -9,7 +9,7 @@ import { growingCache } from "./growing-cache.js";
 /** @import {InferenceSession} from "onnxruntime-web" */
 /**
  * @typedef {typeof import("onnxruntime-web")} Ort
- * @typedef {{precision: string, capacity: number, capture: boolean, kvHeads: number, headSize: number}} Settings
+ * @typedef {{precision: string, capacity: number, capture: boolean, readWhole: boolean, kvHeads: number, headSize: number}} Settings
  * @typedef {{ort: Ort, session: InferenceSession, ports: ReturnType<typeof readPorts>, settings: Settings}} Parts
  * @typedef {object} Runner
  * @property {(tokens: number[], position: number, rows: number) => Promise<Float32Array>} forward
@@ -34,6 +34,16 @@ async function importRuntime(onGpu) {
   ort.env.logLevel = "error";
   return ort;
 }
+
+/** @type {(shards: Map<string, Blob>, readWhole: boolean) => Promise<{path: string, data: Blob | ArrayBuffer}[]>} */
+const weightsOf = (shards, readWhole) =>
+  Promise.all([...shards].map(async ([path, blob]) => ({ path, data: readWhole ? await blob.arrayBuffer() : blob })));
+
+/**
+ * In the other mode the runtime plans which tensors share memory, which takes seconds on a graph of this many nodes.
+ * @type {InferenceSession.SessionOptions}
+ */
+const CPU_OPTIONS = { executionProviders: ["wasm"], executionMode: "parallel" };
 
 /**
  * @param {InferenceSession.SessionOptions} common
@@ -61,7 +71,7 @@ function gpuOptions(common, capture) {
  */
 export async function openEngine(graph, shards, settings) {
   const onGpu = settings.precision !== "cpu";
-  const ort = await importRuntime(onGpu);
+  const [ort, externalData] = await Promise.all([importRuntime(onGpu), weightsOf(shards, settings.readWhole)]);
   /** @type {Gpu | undefined} */
   let gpu;
   /** @type {InferenceSession | undefined} */
@@ -88,8 +98,8 @@ export async function openEngine(graph, shards, settings) {
 
   try {
     /** @type {InferenceSession.SessionOptions} */
-    const common = { externalData: [...shards].map(([path, data]) => ({ path, data })), logSeverityLevel: 3 };
-    const options = onGpu ? gpuOptions(common, settings.capture) : { ...common, executionProviders: ["wasm"] };
+    const common = { externalData, logSeverityLevel: 3 };
+    const options = onGpu ? gpuOptions(common, settings.capture) : { ...common, ...CPU_OPTIONS };
     session = await ort.InferenceSession.create(new Uint8Array(await graph.arrayBuffer()), options);
     // Buffers can be bound only on the runtime's own device, not on one that it is handed.
     if (onGpu) gpu = new Gpu(await ort.env.webgpu.device);

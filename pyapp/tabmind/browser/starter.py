@@ -19,6 +19,8 @@ from tabmind.manifest import TEXT_FILES, Manifest
 from tabmind.model import Model
 from tabmind.prompt.vocabulary import Vocabulary
 
+# Streaming costs a round trip to storage for each tensor, and saves memory that only a larger model would miss.
+_READ_WHOLE_BYTES = 128 * 2**20
 _AS_PUBLISHED = "This model's graph runs as it was published, without the fast path, so replies are slower."
 _UNCAPTURED = "Graph capture does not work on this GPU, so replies are slower."
 
@@ -81,6 +83,7 @@ class Starter:
             "precision": plan.precision,
             "capacity": plan.context,
             "capture": capture,
+            "readWhole": self.manifest.size <= _READ_WHOLE_BYTES,
             "kvHeads": self.offer.shape.num_key_value_heads,
             "headSize": self.offer.shape.head_dim,
         }

@@ -66,6 +66,12 @@ class SavedCaches:
 
     async def restore(self, conversation: str, prompt: Sequence[int], cancelled: Callable[[], bool]) -> None:
         """Bring the cache as far along `prompt` as what is saved goes."""
+        await self._restore_from(conversation, prompt, cancelled)
+        if not self._cache.tokens:  # the latest chat most likely starts with the same system prompt and tools
+            for latest in list(await self._storage.sizes())[-1:]:
+                await self._restore_from(latest, prompt, cancelled)
+
+    async def _restore_from(self, conversation: str, prompt: Sequence[int], cancelled: Callable[[], bool]) -> None:
         held = shared_length(self._cache.tokens, prompt)
         for start, name in self._blocks(prompt):
             if start + BLOCK_TOKENS <= held:
