@@ -121,7 +121,7 @@ def test_a_calls_markup_is_drafted_though_no_call_came_before(tiny_source, monke
 
 
 @pytest.mark.parametrize("name", OWN_TEMPLATES)
-@given(before=st.lists(st.sampled_from(["<", '"', "<tool_call>", "<function", "so", "\n"])), city=st.text("ab \"}"))
+@given(before=st.lists(st.sampled_from(["<", '"', "<tool_call>", "<function", "so", "\n"])), city=st.text('ab "}'))
 def test_the_end_of_a_call_is_guessed_whatever_came_before(model, name, before, city):
     dialect, vocabulary = load_dialect(name), model.vocabulary
     drafter = CallDrafter(dialect, parameters_by_name(TOOLS), vocabulary)

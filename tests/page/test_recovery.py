@@ -8,6 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from support.app import App
+from support.engine import OPEN_ENGINE
 from support.reference import greedy_reply
 from support.remote import FAULTS, Remote
 from support.servers import threaded
@@ -136,13 +137,33 @@ def test_a_worker_that_cannot_start_is_given_up(context, server):
     assert 3 <= len(tries) <= 4  # the service worker asks for it too
 
 
-def test_a_load_survives_garbage_collection_while_it_reads_weights(context, server, expected):
+def test_a_load_survives_garbage_collection_while_it_reads_weights(context, server):
+    assert server.finish("tiny", "q4f16")["state"] == "done"
     app = App(context, server.url).choose()
+    app.in_worker(OPEN_ENGINE)
     app.in_worker("""const { read } = ReadableStreamBYOBReader.prototype;
       globalThis.reads = 0;
       ReadableStreamBYOBReader.prototype.read = function (view) {
         if (reads++ < 20) gc({ type: "major", execution: "async" });
         return read.call(this, view);
       }; 0""")
-    assert app.load().say(QUESTION, max_tokens=4)["content"] == expected
-    assert app.in_worker("reads") > 20
+    assert app.in_worker("openTiny('q4f16').then(() => reads)") > 20
+
+
+def test_a_graph_that_cannot_start_is_not_blamed_on_the_model_befores_device(context, server):
+    assert server.finish("tiny", "q4f16")["state"] == "done"
+    app = App(context, server.url).choose()
+    app.in_worker(OPEN_ENGINE)
+    app.in_worker("openTiny('q4f16').then(engine => engine.close())")
+    assert "protobuf" in app.in_worker("openTiny('q4f16', new Blob(['no graph'])).catch(String)")
+
+
+def test_a_waiting_reply_is_the_proof_of_a_graph_until_that_fails(context, server, expected):
+    remote = Remote(App(context, server.url))
+    remote.load("tiny")
+    # Only a captured graph dispatches indirectly.
+    remote.app.in_worker("GPUComputePassEncoder.prototype.dispatchWorkgroupsIndirect = () => { throw Error('no') }; 0")
+    remote.app.in_worker("faults.strike('lost device'); new Promise(resolve => setTimeout(resolve, 500))")
+    assert "starts again when you continue" in remote.reply(QUESTION)[-1]["error"]
+    assert remote.answer(QUESTION) == expected
+    assert "slower" in remote.app.text("remark")

@@ -1,20 +1,25 @@
 """The shortcuts give the same tokens as a plain run, with fewer passes."""
 
 import pytest
+from playwright.sync_api import expect
 
 from support.app import App
+from support.engine import OPEN_ENGINE
+from support.servers import Server, tabmind
 from tabmind_bench.contenders import PROBE
+from tiny_model import write_tiny_source
 
 SHELVES = " ".join(f"Item {number} is on shelf {number * 7 % 13}." for number in range(20))
+TOKENS = [number * 37 % 500 for number in range(172)]
+NOTE_KERNELS = """const {createShaderModule} = GPUDevice.prototype;
+globalThis.kernels = [];
+GPUDevice.prototype.createShaderModule = function (descriptor) {
+  globalThis.hasIntegerKernels = this.features.has("subgroups") && this.adapterInfo.vendor !== "apple";
+  kernels.push(descriptor.label);
+  return createShaderModule.call(this, descriptor);
+}; 0"""
 IN_ENGINE = """async ([tokens, precision]) => {
-  const {openEngine} = await import(new URL("engine/engine.js", location.href));
-  const get = async path => (await fetch(`/models/tiny/${path}`)).blob();
-  const manifest = JSON.parse(await (await get(precision === "cpu" ? "manifest.cpu.json" : "manifest.json")).text());
-  const config = JSON.parse(await (await get("config.json")).text());
-  const shards = new Map(await Promise.all(manifest.shards.map(async path => [path.slice(5), await get(path)])));
-  const shape = {kvHeads: config.num_key_value_heads, headSize: config.head_dim};
-  const engine = await openEngine(
-    await get(manifest.graph), shards, {precision, capacity: 300, capture: precision !== "cpu", ...shape});
+  const engine = await openTiny(precision);
   await engine.forward(tokens.slice(0, 140), 0, 1);
   const steps = [];
   for (let at = 140; at < 172; at++) steps.push(...await engine.forward([tokens[at]], at, 1));
@@ -37,8 +42,22 @@ IN_ENGINE = """async ([tokens, precision]) => {
 def test_wide_passes_over_a_restored_cache_give_the_logits_of_single_steps(context, server, precision):
     assert server.finish("tiny", precision)["state"] == "done"
     app = App(context, server.url).choose()
-    errors = app.page.workers[0].evaluate(IN_ENGINE, [[number * 37 % 500 for number in range(172)], precision])
-    assert max(errors) < 0.02
+    app.in_worker(OPEN_ENGINE)
+    assert max(app.page.workers[0].evaluate(IN_ENGINE, [TOKENS, precision])) < 0.02
+
+
+def test_an_exports_wide_matrices_are_multiplied_in_integers_and_stay_close(context, home):
+    source = write_tiny_source(home / "source", intermediate_size=512)
+    assert tabmind("export", source, "--out", home / "tiny", "--fast").returncode == 0
+    with Server("--model", home / "tiny", home=home) as server:
+        assert server.finish("tiny", "q4f16")["state"] == "done"
+        app = App(context, server.url).choose()
+        app.in_worker(OPEN_ENGINE)
+        app.in_worker(NOTE_KERNELS)
+        assert max(app.page.workers[0].evaluate(IN_ENGINE, [TOKENS, "q4f16"])) < 0.02
+        if not app.in_worker("hasIntegerKernels"):
+            pytest.skip("onnxruntime has none for this adapter")
+        assert "DP4AMatMulNBits" in app.in_worker("kernels")
 
 
 def test_a_chat_needs_no_prefill_after_a_switch_or_a_reload(app):
@@ -58,6 +77,7 @@ def test_a_chat_needs_no_prefill_after_a_switch_or_a_reload(app):
 
 
 def test_typing_has_the_system_prompt_read_ahead(app):
+    expect(app.page.locator("#backend")).not_to_be_empty()  # or the load's own steps would be taken for it
     app.change_settings(systemPrompt=SHELVES[::-1])
     app.in_worker(PROBE)
     app.box.fill("Hello")

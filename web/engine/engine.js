@@ -76,6 +76,8 @@ export async function openEngine(graph, shards, settings) {
   let gpu;
   /** @type {InferenceSession | undefined} */
   let session;
+  // The runtime destroys a device with its last session, and names it until it has made another.
+  const earlierDevice = await ort.env.webgpu.device;
 
   async function close() {
     if (gpu?.fault) await abandon();
@@ -91,7 +93,7 @@ export async function openEngine(graph, shards, settings) {
     failures++;
     session = undefined;
     const device = await ort.env.webgpu.device;
-    const fault = faults.get(device);
+    const fault = device === earlierDevice ? gpu?.fault : faults.get(device);
     device?.destroy();
     return fault ? new Error(fault, { cause: error }) : error;
   }

@@ -17,9 +17,11 @@ STORED_DOMAIN = "tabmind"
 
 # The traced sequence has one token. No node depends on that: the only shapes in the graph use -1 for the length.
 _TOKENS = (1, 1)
-# Lets WebGPU multiply in 8-bit integers from 4 tokens on, where the GPU has instructions for that.
-_INT8 = 4
 _ATTRIBUTE_SUFFIX = {int: "i", float: "f", str: "s"}
+
+# From 4 tokens on, WebGPU can round whole blocks of activations to 8 bits and multiply integers, which is quicker.
+_INT8, _INT8_BLOCK = 4, 128
+_WORTH_ROUNDING = 512  # columns: a narrower product is cheap as it is
 
 
 class _Node(torch.autograd.Function):
@@ -58,7 +60,9 @@ def stored(name: str) -> Tensor:
 
 def matmul_4bit(x: Tensor, packed: Tensor, scales: Tensor, bias: Tensor | None, rows: int, columns: int) -> Tensor:
     inputs = [x, packed, scales] if bias is None else [x, packed, scales, None, None, bias]
-    attributes = {"K": columns, "N": rows, "bits": 4, "block_size": BLOCK, "accuracy_level": _INT8}
+    attributes = {"K": columns, "N": rows, "bits": 4, "block_size": BLOCK}
+    if columns % _INT8_BLOCK == 0 and columns >= _WORTH_ROUNDING:
+        attributes["accuracy_level"] = _INT8
     return _node("com.microsoft::MatMulNBits", inputs, [[*_TOKENS, rows]], **attributes)[0]
 
 

@@ -1,9 +1,8 @@
 """Guessing a tool call's markup: all of the call but the choice of tool and the values."""
 
 from collections.abc import Sequence
-from functools import partial
-from os.path import commonprefix
 
+from tabmind.decoding.cache import shared_length
 from tabmind.decoding.constraints.schema import Schema, read_schema
 from tabmind.decoding.drafters import Guess
 from tabmind.messages import ToolCall
@@ -28,8 +27,8 @@ class CallDrafter:
         self._follow(self._vocabulary.decode([token]))
         if begun := _begun_opening(self._tail, self._tag):
             rests = [opening[len(begun) :] for opening in self._openings if opening.startswith(begun)]
-            if rests:
-                return self._guess(rests, len(begun), limit)
+            if rests:  # the two that sort furthest apart share no more than all do
+                return self._guess([rests[0], min(rests), max(rests)], len(begun), limit)
         if not self._ahead:
             return None
         written = _overlap(self._tail, self._ahead[0])
@@ -44,10 +43,9 @@ class CallDrafter:
         self._tail = tail[-self._longest :]
 
     def _guess(self, rests: list[str], written: int, limit: int) -> Guess | None:
-        encode = partial(self._vocabulary.encode, continuing=True)
-        tokens = encode(rests[0])[:limit]
+        tokens, *others = (self._vocabulary.encode(rest, continuing=True)[:limit] for rest in rests)
         kinds = ["markup"] * len(tokens)
-        if (shared := len(encode(commonprefix(rests)))) < len(tokens):
+        if (shared := min((shared_length(tokens, other) for other in others), default=limit)) < len(tokens):
             kinds[shared] = "choice of tool"
         if written < 2:  # a lone quote or bracket is often just text
             kinds[:1] = ["start of markup" if written else "end of a value"]
