@@ -97,6 +97,15 @@ def test_a_failed_allocation_at_load_steps_down_in_context(remote, expected):
     assert remote.answer(QUESTION) == expected
 
 
+def test_a_failed_allocation_fails_no_reply_that_waits_for_the_load(remote, expected):
+    remote.load("tiny")
+    remote.app.in_worker("faults.strike('lost device'); new Promise(resolve => setTimeout(resolve, 500))")
+    remote.app.in_worker("faults.largestBuffer = 200_000")
+    answer = remote.answer(QUESTION)
+    remote.app.in_worker("faults.largestBuffer = Infinity")
+    assert answer == expected and "cut to 1,024" in remote.app.text("remark")
+
+
 def test_nan_logits_step_down_in_precision(remote, expected):
     remote.load("tiny")
     assert "invalid numbers" in break_reply(remote.app, "NaN")

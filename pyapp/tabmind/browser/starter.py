@@ -97,7 +97,8 @@ class Starter:
         return engine
 
     async def _check(self, backend: PageBackend, known: dict[str, Any] | None) -> None:
-        if self.trusted and self.control.is_awaited():  # the reply proves it, and if that fails the trust is gone
+        if self.trusted and self.control.is_awaited() and backend.can_rewind:  # the reply will prove the graph
+            await backend.read_cache(0, 1)  # a failed allocation shows only once the GPU has answered
             return
         if known is None:  # two steps still prove that the graph runs
             await backend.forward([0], 0)
