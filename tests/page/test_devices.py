@@ -89,6 +89,7 @@ IN_FIREFOX = """async question => {
   find("message").value = question;
   find("send").click();
   await until(() => !find("send").hidden);
+  await (await import(new URL("conversation.js", document.scripts[0].src))).shown.thread.saved;
   const {readMessages} = await import(new URL("../storage/conversations.js", document.scripts[0].src));
   const reply = (await readMessages(sessionStorage["tabmind-open"])).at(-1);
   return [find("backend").textContent || find("load-problem").textContent, reply?.content];
