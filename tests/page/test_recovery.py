@@ -9,11 +9,20 @@ from playwright.sync_api import expect
 
 from support.app import App
 from support.engine import OPEN_ENGINE
-from support.reference import greedy_reply
+from support.reference import greedy_reply, model_of
 from support.remote import FAULTS, Remote
 from support.servers import threaded
+from tabmind.messages import Message
 
 QUESTION = "Tell me about the sea."
+GREEDY_IN_ENGINE = """async prompt => {
+  const engine = await openTiny("q4f16"), reply = [];
+  while (reply.length < 4) {
+    const logits = await engine.forward([...prompt, ...reply], 0, 1);
+    reply.push(logits.indexOf(Math.max(...logits)));
+  }
+  return reply;
+}"""
 
 
 @pytest.fixture(scope="module")
@@ -146,7 +155,7 @@ def test_a_worker_that_cannot_start_is_given_up(context, server):
     assert 3 <= len(tries) <= 4  # the service worker asks for it too
 
 
-def test_a_load_survives_garbage_collection_while_it_reads_weights(context, server):
+def test_a_load_survives_garbage_collection_while_it_reads_weights(context, server, tiny, expected):
     assert server.finish("tiny", "q4f16")["state"] == "done"
     app = App(context, server.url).choose()
     app.in_worker(OPEN_ENGINE)
@@ -156,7 +165,10 @@ def test_a_load_survives_garbage_collection_while_it_reads_weights(context, serv
         if (reads++ < 20) gc({ type: "major", execution: "async" });
         return read.call(this, view);
       }; 0""")
-    assert app.in_worker("openTiny('q4f16').then(() => reads)") > 20
+    model = model_of(tiny)
+    reply = app.page.workers[0].evaluate(GREEDY_IN_ENGINE, model.encode([Message("user", QUESTION)]))
+    assert model.vocabulary.decode(reply) == expected
+    assert app.in_worker("reads") > 20
 
 
 def test_a_graph_that_cannot_start_is_not_blamed_on_the_model_befores_device(context, server):
