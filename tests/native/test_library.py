@@ -176,8 +176,9 @@ def test_odd_characters_stay_in_the_history_as_they_were(assistant):
 
 @pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
 def test_the_examples_of_the_docs_run(page, agent_model, home, monkeypatch, capsys):
-    """On the small trained model, whichever they name."""
-    (home / "tabmind.toml").write_text(f"[models.small]\nsource = '{agent_model}'\nsampling.max_tokens = 60")
+    """On the small trained model, whichever they name. It is greedy, since a sampled reply is sometimes empty."""
+    sampling = "sampling = {max_tokens = 60, temperature = 0}"
+    (home / "tabmind.toml").write_text(f"[models.small]\nsource = '{agent_model}'\n{sampling}")
     monkeypatch.setattr(library, "load", lambda model=None, **options: load("small", **options))
     blocks = re.findall(r"^```python\n(.*?)^```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE)
     names = {}
